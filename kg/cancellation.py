@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 
 class CancelledError(BaseException):
-    """As with asyncio's, `except Exception` does not catch it, so no one takes it for a result."""
+    """Like asyncio's error, this passes `except Exception`, so it is never turned into a result."""
 
 
 _is_cancelled = ContextVar[Callable[[], bool]]("is_cancelled", default=lambda: False)
@@ -22,7 +22,7 @@ def cancelled_when(condition: Callable[[], bool]) -> Iterator[None]:
 
 
 def shielded() -> AbstractContextManager[None]:
-    """For a write, and for work that others wait for too."""
+    """Turns cancellation off, for a write or for work that other callers also wait for."""
     return cancelled_when(lambda: False)
 
 

@@ -50,7 +50,7 @@ class DeniedError(UsageError):
 
 
 class ProposedError(CatagraphError):
-    """A change was not stored, and waits for its owners as the proposal of this `number`."""
+    """A change was not stored. It waits for approval as the proposal with this `number`."""
 
     def __init__(self, message: str, number: int) -> None:
         super().__init__(message)
@@ -62,7 +62,7 @@ class LimitError(UsageError):
 
 
 class ExpiredError(UsageError):
-    """A time, a version or a cursor is from before what the catalog still keeps."""
+    """A time, a version or a cursor is older than anything that the catalog still keeps."""
 
 
 class UnavailableError(CatagraphError):
@@ -74,7 +74,7 @@ class MetadataWarning(UserWarning):
 
 
 Warn = Callable[[str], None]
-"""Takes what a write that returns no report has to say."""
+"""Receives the warnings of a write that returns no report."""
 
 
 def warn(text: str) -> None:

@@ -1,4 +1,4 @@
-"""What the catalog has to say about a piece of metadata."""
+"""Findings: the refusals and warnings about metadata, and where in the input they apply."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class Finding(JsonStruct, frozen=True, omit_defaults=True, dict=True):
 
     @property
     def shacl(self) -> ShaclResult | None:
-        """It may quote the record, so it is no field: it is not compared, stored or printed."""
+        """pySHACL's result. It may quote the record, so it is never compared, stored or printed."""
         return vars(self).get("shacl")
 
     def replace(self, **changes: Any) -> Self:
@@ -76,7 +76,7 @@ def reading_order(finding: Finding) -> tuple[str, int, bool, str]:
 
 
 def in_reading_order(findings: list[Finding]) -> list[Finding]:
-    """Each finding once, by file and line."""
+    """Sorts findings by file and line, and drops duplicates."""
     return sorted(dict.fromkeys(findings), key=reading_order)
 
 

@@ -1,4 +1,4 @@
-"""How long work tells its caller where it is."""
+"""Progress reports from long work to its caller."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -12,7 +12,7 @@ _T = TypeVar("_T")
 
 
 def silent(stage: str, done: int, total: int | None) -> None:
-    """The progress that nobody watches."""
+    """Discards progress reports."""
 
 
 def tracked(

@@ -45,7 +45,10 @@ def conflicts(
 def conflicts_at_level(
     level: Level, new: Schema, earlier: Sequence[tuple[str, Schema]]
 ) -> list[Conflict]:
-    """`earlier` holds labels and schemas, oldest first. The latest one's conflicts come first."""
+    """The conflicts between a new schema and the earlier ones, at a compatibility level.
+
+    `earlier` holds labels and schemas, oldest first. Conflicts with the latest come first.
+    """
     if level not in LEVELS:
         raise UsageError(f'"{level}" is no compatibility level. Use one of {", ".join(LEVELS)}.')
     direction, _, transitive = level.partition("_")
@@ -72,7 +75,7 @@ TOO_INTRICATE = Conflict(
 
 @dataclass(frozen=True)
 class PairStep(Generic[Pair]):
-    """Two types that have to agree too, and the path to them."""
+    """A further pair of types that have to agree, and the path to them."""
 
     path: tuple[str, ...]
     pair: Pair
@@ -81,7 +84,10 @@ class PairStep(Generic[Pair]):
 def trace(
     roots: Iterable[Pair], compare: Callable[[Pair], Iterable[Conflict | PairStep[Pair]]]
 ) -> list[Conflict]:
-    """Compares each pair once. What the first root does not lead to is no field, so has no path."""
+    """Compares each pair once, and returns the conflicts with their paths.
+
+    Only pairs that the first root leads to are fields, so conflicts elsewhere have no path.
+    """
     roots = list(roots)
     found: dict[Pair, list[Conflict | PairStep[Pair]]] = {}
     pending, steps = list(roots), 0

@@ -26,20 +26,20 @@ class UndecodableError(UsageError):
 
 
 def excerpt(text: str, length: int = 120) -> str:
-    """As much of a user's text as a message should repeat."""
+    """Shortens a user's text for quoting in a message."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def in_reference(name: str | None) -> str:
-    """The start of a place, if that is not in the schema's own text."""
+    """The prefix of an error's position, if that is in a reference and not the schema itself."""
     return "" if name is None else f'reference "{excerpt(name)}", '
 
 
 MAX_SCHEMA_BYTES = MEBIBYTE
-"""One text."""
+"""The size of one schema's text."""
 
 MAX_TOTAL_BYTES = 8 * MEBIBYTE
-"""A schema with all that it refers to."""
+"""The size of a schema together with all its references."""
 
 MAX_REFERENCES = 500
 """Distinct schemas that one refers to, directly or not."""
@@ -57,7 +57,7 @@ MAX_FIELD_CHARACTERS = 4 * MEBIBYTE
 """Paths, types and docs of all fields. A shared type repeats its docs at each use."""
 
 MAX_NAME_LENGTH = 1024
-"""As `name` in schemas/common.json."""
+"""The same as the limit on `name` in schemas/common.json."""
 
 MAX_STEPS = 200_000
 """Work in one comparison of two schemas."""

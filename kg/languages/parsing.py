@@ -1,4 +1,4 @@
-"""Tells a text's language, and hands the text to that language's parser."""
+"""Detects a text's language, and calls that language's parser."""
 
 import re
 from pathlib import PurePath
@@ -17,7 +17,10 @@ _JSON_KEYWORDS = {"type", "properties", "$ref", "$defs", "definitions", "allOf",
 
 
 def parse(source: SchemaSource, *, lenient: bool = False) -> Schema:
-    """Raises `InvalidSchemaError`. `lenient` takes a snippet, and says so in `warnings`."""
+    """Parses a schema, or raises `InvalidSchemaError`.
+
+    `lenient` accepts an incomplete snippet, and lists its assumptions in `warnings`.
+    """
     if source.language not in LANGUAGES:
         raise InvalidSchemaError(
             f"schema type: {source.language!a} is unknown. Use one of {', '.join(LANGUAGES)}."
@@ -38,7 +41,7 @@ def parse(source: SchemaSource, *, lenient: bool = False) -> Schema:
 
 
 def detect(file_name: str, text: str) -> Language | None:
-    """The language of a file that is said to be a schema, or None if nothing tells."""
+    """The language of a schema file, or None if neither its name nor its text shows it."""
     if language := _SUFFIXES.get(PurePath(file_name).suffix.lower()):
         return language
     try:

@@ -43,7 +43,7 @@ class SchemaSource:
     language: Language
     text: str = field(compare=False)
     imports: Mapping[str, "SchemaSource"] = field(default_factory=dict, compare=False, repr=False)
-    # To compare the imports themselves would visit a shared one once for each path to it.
+    # Comparing the imports themselves would visit a shared one once for each path to it.
     fingerprint: str = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -54,11 +54,11 @@ class SchemaSource:
 
 
 Closure = list[tuple[str | None, SchemaSource]]
-"""Each source once for each of its names, after its imports. The root is last, with no name."""
+"""Every source, once for each of its names and after its imports. The unnamed root is last."""
 
 
 def closure(root: SchemaSource) -> Closure:
-    """All that a schema is made of, checked against the limits."""
+    """A schema and all its references, checked against the limits."""
     ordered: Closure = []
     seen: set[tuple[str | None, SchemaSource]] = set()
     pending: list[tuple[str | None, SchemaSource, bool]] = [(None, root, False)]
@@ -116,7 +116,7 @@ _COST_OF_A_RECORD = 8  # Looking into a wide union is work, even if it yields no
 
 @dataclass(frozen=True)
 class RecordMember(Generic[Record]):
-    """A field of a record. `holds` has the records in it, through arrays, maps and unions."""
+    """A record's field. `holds` has the records inside it, also within arrays, maps and unions."""
 
     name: str
     data_type: str
@@ -125,7 +125,7 @@ class RecordMember(Generic[Record]):
     deprecated: bool = False
     holds: tuple[Record, ...] = ()
     number: str = ""
-    """In Protobuf, its message's name and its number, which a rename leaves as they are."""
+    """In Protobuf, the message's name and the field's number, which survive a rename."""
     aliases: tuple[str, ...] = ()
 
 
@@ -134,15 +134,15 @@ class Outline:
     fields: list[dict[str, Any]]
     warnings: tuple[str, ...]
     numbers: dict[str, str] = field(default_factory=dict)
-    """By a field's path: its number, after those of the fields that hold it."""
+    """Each field's number after those of the fields that hold it, by the field's path."""
     aliases: dict[str, list[str]] = field(default_factory=dict)
-    """By a field's path."""
+    """Each field's former names, by the field's path."""
     size: tuple[int, int] = (0, 0)
     """The fields and the characters that count towards the limits."""
 
 
 def field_name(name: str) -> str:
-    """A name that the catalog takes. JSON allows any string."""
+    """Turns any name, as JSON allows, into one that the catalog accepts."""
     if not name.isprintable():
         name = printable(name).translate(_ESCAPES)
     if len(name) > MAX_NAME_LENGTH:
@@ -155,9 +155,9 @@ def unfold(
     members_of: Callable[[Record], Iterable[RecordMember[Record]]],
     after: Outline | None = None,
 ) -> Outline:
-    """Goes level by level, so that a cut takes the deepest fields.
+    """Lists the fields of records breadth first, so that a limit cuts off the deepest fields.
 
-    The fields follow those of `after`, in the room that it has left.
+    The fields are appended to those of `after`, and share its limits.
     """
     after = after or Outline([], ())
     top: dict[str, Any] = {"children": [*after.fields]}
@@ -236,7 +236,7 @@ def _too_many(path: tuple[str, ...], name: str) -> str:
 
 @dataclass(frozen=True)
 class Conflict:
-    """`path` is in the names of `Schema.fields`, and empty for the whole schema."""
+    """An incompatibility. `path` uses the names of `Schema.fields`, and is empty for the whole."""
 
     path: tuple[str, ...]
     reason: str
@@ -244,14 +244,14 @@ class Conflict:
 
 @dataclass(frozen=True)
 class SchemaSides:
-    """What a reason calls the two schemas."""
+    """The names of the two schemas in a conflict's reason."""
 
     reader: str
     writer: str
 
 
 class Schema(ABC):
-    """Never changes once parsed, so threads may share it."""
+    """A parsed schema. It is immutable, so threads may share it."""
 
     language: Language
     text: str
@@ -278,11 +278,11 @@ class Schema(ABC):
         return self.guesses + self.outline().warnings
 
     def about(self, name: str | None) -> Self:
-        """With this message's fields at the top, where a file can have several and has that one."""
+        """The schema with the named message as its root, if the file has such a message."""
         return self
 
     def reuses(self, latest: Self, label: str) -> list[Conflict]:
-        """What the version before this one has reserved and this does not, in any direction."""
+        """Conflicts over numbers that `latest` reserves and this schema does not, at any level."""
         return []
 
     def fields(self) -> list[dict[str, Any]]:

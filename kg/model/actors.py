@@ -1,4 +1,4 @@
-"""Who acts on the catalog, and by which way in."""
+"""Who acts on the catalog, in which role, and through which protocol."""
 
 import getpass
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from kg.model.statements import PEOPLE, check_source
 
 Role = Literal["reader", "editor", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)
-"""Each may do all that those before it may."""
+"""A role may do everything that the roles before it may."""
 
 TOKEN_PREFIX = "cg_"
 LONGEST_NAME = 256
@@ -17,32 +17,35 @@ LONGEST_NAME = 256
 LOCAL = "local"
 """The protocol of a process that has opened the data folder."""
 SCHEDULE = "schedule"
-"""That of what the catalog does by itself: polls, and expiry."""
+"""The protocol of the catalog's own work: polls and expiry."""
 MCP = "mcp"
-"""That of an assistant, which acts for someone."""
+"""The protocol of an assistant that acts for a user."""
 
 
 @dataclass(frozen=True, slots=True)
 class Actor:
-    """The name is the author of their versions, and the source of what they state by an API."""
+    """A caller. `name` is the author of their versions, and the source of their API writes."""
 
     name: str
     protocol: str
     is_bot: bool = False
     is_admin: bool = False
     teams: tuple[str, ...] = ()
-    """Those that their sign-on names, besides those that the catalog has them in."""
+    """The teams that their sign-on names, in addition to their teams in the catalog."""
     is_local_admin: bool = False
-    """Whether they have the data folder itself, so that no limit or approval could hold them."""
+    """Whether they can open the data folder, in which case no limit or approval applies."""
 
     @property
     def signature(self) -> str | None:
-        """What a keeper ingests is put down to its source, and not to them."""
+        """The author to record. What the local admin ingests is credited to its source instead."""
         return None if self.is_local_admin else self.name
 
     @property
     def source(self) -> str | None:
-        """Of records that name none. An assistant's must not replace what its user has stated."""
+        """The source of records that name none.
+
+        An assistant has a source of its own, so that it never replaces what its user has stated.
+        """
         if self.protocol == MCP:
             return f"{MCP}:{self.signature}" if self.signature else MCP
         return self.signature
@@ -77,7 +80,7 @@ def is_actor_name(name: str) -> bool:
 
 
 def local_admin(protocol: str = LOCAL, name: str | None = None) -> Actor:
-    """Unless named, the user who runs this process."""
+    """An admin who has the data folder. The default name is that of this process's user."""
     return Actor(name or _user(), protocol, is_admin=True, is_local_admin=True)
 
 

@@ -1,6 +1,6 @@
-"""Changes to a document, as bodies that say only what is to be different.
+"""Amendments: statement bodies that hold only the changes to a document.
 
-In such a body `None` removes a value, and `removal_key` and `membership_key` change lists.
+In an amendment, `None` removes a value, and `removal_key` and `membership_key` change lists.
 """
 
 from collections.abc import Callable
@@ -61,7 +61,7 @@ def _by_name(parts: list[Document]) -> dict[str, Document]:
 
 
 def combine(structure: Structure, earlier: Document, later: Document) -> Document:
-    """One amendment that does what two do."""
+    """One amendment with the effect of `earlier` followed by `later`."""
     both = earlier | later
     for name, field in structure.fields.items():
         if field.merge == "union" and later.keys() & {name, removal_key(name)}:
@@ -90,7 +90,7 @@ def _combine_members(field: Field, earlier: Document, later: Document) -> Docume
 
 
 def split(structure: Structure, body: Document, path: Path) -> tuple[Document, Document]:
-    """An amendment as two: what it says of one column, and the rest."""
+    """Splits an amendment into what it says about one column, and the rest."""
     of_column: Document = {}
     rest = dict(body)
     for key, held in body.items():
@@ -106,12 +106,12 @@ def split(structure: Structure, body: Document, path: Path) -> tuple[Document, D
 
 
 def pruned(structure: Structure, body: Document) -> Document:
-    """Without the columns of which it says nothing."""
+    """Drops the columns that the body says nothing about."""
     return _select(structure, body, lambda key, field: True)
 
 
 def curated(structure: Structure, body: Document) -> Document:
-    """What a body says about the fields that people look after."""
+    """Keeps only the fields that people maintain, such as descriptions and tags."""
     return _select(structure, body, lambda key, field: bool(field and field.curated))
 
 
@@ -120,7 +120,7 @@ def uncurated(structure: Structure, body: Document) -> Document:
 
 
 def lasting(structure: Structure, patches: Document) -> Document:
-    """What is left of a source's patches when it states the whole entity anew."""
+    """The part of a source's patches that remains when it states the whole entity again."""
     return _select(structure, patches, lambda key, f: bool(f and f.curated and f.name == key))
 
 
@@ -147,7 +147,7 @@ def _select(
 
 
 def carry_over(structure: Structure, earlier: Document, new: Document) -> Document:
-    """A statement, with the curated and secret values that it leaves out, and the earlier tags."""
+    """Adds to `new` the curated and secret values that it omits, and the earlier tags."""
     result = dict(new)
     for name, old in earlier.items():
         field = structure.fields[name]

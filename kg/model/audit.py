@@ -1,4 +1,4 @@
-"""The entries of the audit log, and what picks among them."""
+"""The entries of the audit log, and the filter that selects them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -43,18 +43,18 @@ PROTOCOLS = (
 
 class AuditEntry(JsonStruct, frozen=True):
     number: int
-    """It grows with time, and serves as a cursor."""
+    """Increases with each entry, and serves as a cursor."""
     time: int
     actor: str | None
     """`None` for a caller with no known token."""
     protocol: str
     action: str
     subject: str | None
-    """What it was done to. An erased entity has its id alone."""
+    """What the action was done to. An erased entity is shown only by its id."""
     detail: str = ""
     entity_id: str | None = field(default=None, name="id")
     sequence: int | None = None
-    """Of the event that has the whole difference."""
+    """The sequence of the event that holds the full change."""
     fields: list[str] = field(default_factory=list)
 
 
@@ -65,7 +65,7 @@ class AuditFilter:
     actor: str | None = None
     protocol: str | None = None
     action: str | None = None
-    """A whole action, or either half of one."""
+    """An action such as `token.created`, or just its noun or its verb."""
     entity: str | None = None
 
     def __post_init__(self) -> None:
@@ -75,7 +75,7 @@ class AuditFilter:
             )
 
     def actions(self) -> list[str]:
-        """Empty if any will do."""
+        """The actions that `action` selects. Empty if there is no filter on actions."""
         every = [(noun, verb) for noun, verbs in ACTIONS.items() for verb in verbs]
         meant = [".".join(each) for each in every if self.action in (*each, ".".join(each))]
         if self.action is not None and not meant:
@@ -89,11 +89,11 @@ class AuditPage(JsonStruct, frozen=True):
     entries: list[AuditEntry]
     """Newest first."""
     cursor: int | None
-    """What to give as `before` for older ones, if there are any."""
+    """The `before` value that fetches older entries, if there are any."""
 
 
 def paged(read: Callable[[int | None], AuditPage]) -> Iterator[AuditEntry]:
-    """The first page is read at once, so that a wrong filter fails at the call."""
+    """Iterates over all pages. The first is read at once, so a wrong filter fails at the call."""
 
     def rest(page: AuditPage) -> Iterator[AuditEntry]:
         yield from page.entries

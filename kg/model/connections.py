@@ -1,7 +1,7 @@
 """Which values in a service's connection settings are secrets.
 
-Connectors call their passwords and keys by many names. So every value is one, except those that
-are known to say only where and what a system is.
+Connectors call their passwords and keys by many names. So every value is one, except those that are
+known to say only where and what a system is.
 """
 
 import re
@@ -20,7 +20,7 @@ _OPEN_NAMES = re.compile(
     re.IGNORECASE,
 )
 _MAY_HOLD_MORE = re.compile(r"[@=?;#]|://[^/]*/.")
-"""A login, parameters or a URL's path."""
+"""Matches a login, parameters or a URL's path, any of which could hold a secret."""
 
 
 def has_settings(entity_type: EntityType) -> bool:
@@ -41,7 +41,7 @@ def converted(value: Any, convert: Callable[[Any], Any], name: str = "") -> Any:
 
 
 def in_document(document: Document, convert: Callable[[Any], Any]) -> Document:
-    """The same for an entity's document or a statement's body."""
+    """A copy of an entity's document or a statement's body, with each secret converted."""
     settings = {FIELD: converted(document[FIELD], convert)} if FIELD in document else {}
     return document | settings
 

@@ -20,7 +20,7 @@ from kg.model.structure import Document
 
 CONTRACT = "dataContract"
 FLAG = "contractBreaches"
-"""The field in which the catalog tells, on an asset and on its contract, what is broken."""
+"""The field of an asset, and of its contract, in which the catalog lists broken promises."""
 
 _VIEWS = ("View", "SecureView", "MaterializedView", "Dynamic")
 
@@ -30,7 +30,7 @@ def binds(contract: Document) -> bool:
 
 
 def columns_in(entity: Entity, document: Document) -> dict[Path, Document]:
-    """Those of a document of the entity's type, each before its children."""
+    """The columns in a document of the entity's type. A column comes before its children."""
     parts = named_parts(entity.type.structure, document, entity.iri).items()
     return {tuple(identity.path_of(iri)): p.value for iri, p in parts if p.structure.is_field}
 
@@ -39,12 +39,12 @@ def columns_in(entity: Entity, document: Document) -> dict[Path, Document]:
 class Layout:
     columns: Mapping[Path, Document]
     document: Document = dataclasses.field(default_factory=dict)
-    """For what is said of the asset as a whole: its keys, its kind, its message schema."""
+    """The asset's own fields, for its keys, its table type and its message schema."""
     is_message: bool = False
     is_complete: bool = True
-    """Whether a column that is not listed is not there."""
+    """Whether a column that is not listed is known not to exist."""
     is_constrained: bool = False
-    """Whether a constraint that is not listed is not there, though none be listed."""
+    """Whether the list of constraints is known to be complete, even if it is empty."""
 
     @classmethod
     def of(cls, entity: Entity, document: Document) -> "Layout":
@@ -52,7 +52,7 @@ class Layout:
 
     @classmethod
     def stored(cls, entity: Entity, statements: Collection[Statement]) -> "Layout":
-        """What a database says of constraints beats what another source still remembers."""
+        """The layout of a stored asset. A crawl's constraints overrule those of other sources."""
         listing = [each for each in statements if each.lists]
         observed = [each for each in listing if each.observed is not None]
         own = [each for each in listing if not (each.partial or each.annotates)]
@@ -64,7 +64,7 @@ class Layout:
         return replace(merged, is_complete=any(each.columns for each in complete))
 
     def upon(self, other: "Layout") -> "Layout":
-        """With what the other tells of the same columns, where this tells nothing."""
+        """Fills in what this layout omits about its columns from `other`."""
         columns = {}
         for path, column in self.columns.items():
             known = other.column(path) or {}
@@ -84,7 +84,7 @@ class Layout:
 
     @cached_property
     def is_crawled(self) -> bool:
-        """Those who number the columns have read them from the database."""
+        """Whether the columns come from the database. Only such sources number them."""
         return any("ordinalPosition" in column for column in self.columns.values())
 
     @cached_property
@@ -95,19 +95,19 @@ class Layout:
         return bool(self.is_constrained or self.is_crawled or has_any)
 
     def column(self, path: Path) -> Document | None:
-        """A table's may be in another letter case."""
+        """Finds a column. For a table, the letter case of the path may differ."""
         if path in self.columns or self.is_message:
             return self.columns.get(path)
         listed = self._folded.get(tuple(map(str.casefold, path)))
         return listed or self._spelt_fields(path[:-1]).get(path[-1].casefold())
 
     def _spelt_fields(self, holder: Path) -> Mapping[str, Document]:
-        """Many sources tell a struct's fields only in its type."""
+        """The fields in a struct's type text. Many sources give them nowhere else."""
         column = self.column(holder) if holder else None
         return data_types.fields_within(column) if column else {}
 
     def has(self, path: Path) -> bool | None:
-        """Most sources do not look inside a struct."""
+        """Whether a column exists. Often unknown for a struct's field, which few sources list."""
         if self.column(path) is not None:
             return True
         if len(path) == 1:
@@ -128,7 +128,7 @@ class Layout:
             return None
         if any(own <= key for kind, key in self._keys if kind == "PRIMARY_KEY"):
             return True
-        # With no other place to say that a column is unique, it cannot be called NOT NULL too.
+        # A column has one `constraint`, so a UNIQUE column cannot also be marked NOT NULL.
         return None if constraint == "UNIQUE" and ("UNIQUE", own) not in self._keys else False
 
     def is_unique(self, columns: Collection[str]) -> bool | None:
@@ -172,13 +172,13 @@ class Layout:
 
 
 def _column_name(written: str) -> str:
-    """A statement has an IRI, where a record has a name."""
+    """The folded name of a key's column, from a statement's IRI or a record's name."""
     path = identity.path_of(written) if written.startswith(identity.SCHEME) else None
     return (path or names.split(written))[-1].casefold()
 
 
 def _is_required_in(schema: object, path: Path) -> bool | None:
-    """References and combinations are not followed."""
+    """Whether a JSON Schema requires a field. `$ref`, `allOf` and the like are not followed."""
     if not isinstance(schema, dict):
         return None
     properties, required = schema.get("properties"), schema.get("required")
@@ -197,12 +197,12 @@ Aspect = Literal["presence", "type", "nulls", "key"]
 @dataclass(frozen=True, slots=True)
 class Promise:
     path: Path
-    """Of a column. A key of several columns is the asset's, and so has none."""
+    """The column's path. Empty for a key of several columns, which belongs to the asset."""
     aspect: Aspect
     is_kept: bool | None
-    """`None` if that cannot be told."""
+    """`None` if too little is known to decide."""
     breach: str
-    """What to say if it is not."""
+    """The message to show if the promise is broken."""
 
     @property
     def key(self) -> tuple[Path, Aspect]:
@@ -214,7 +214,7 @@ class Promise:
 
 
 def promises(contract: Document, layout: Layout) -> list[Promise]:
-    """Of a column that is not there, nothing else is told."""
+    """Checks each promise. A missing column breaks only the promise of its presence."""
     fields = contract.get("schema", [])
     found = [*_of_fields(fields, (), layout)]
     key = [each["name"] for each in fields if each.get("constraint") == "PRIMARY_KEY"]

@@ -1,4 +1,4 @@
-"""Column types: a warehouse's spelling as fields, the types nested in it, and whether two agree.
+"""Column types: parsing a warehouse's type text, its nested types, and whether two agree.
 
 A comparison returns `None` when there is too little to decide on.
 """
@@ -41,7 +41,7 @@ _SIZE_FIELDS = {
 
 @lru_cache(maxsize=4096)
 def type_fields(spelling: str) -> Document:
-    """A type that is not known is `UNKNOWN`. Its spelling is always kept."""
+    """The column fields for a type text. An unknown type is `UNKNOWN`, and the text is kept."""
     known = BUILT_IN.types["table"].structure.fields["columns"].inner.fields["dataType"].choices
     base = " ".join(re.split(r"[(<]", _SIZES.sub("", spelling.upper()))[0].split())
     data_type = "ARRAY" if spelling.endswith("]") else _STANDARD.get(base, base)
@@ -71,16 +71,16 @@ _LOGICAL = re.compile(r"\w+ \((?:local-)?(date-time|[a-z]+)[\w-]*\)")
 
 
 class InnerTypes(NamedTuple):
-    """Each type has the form of a column."""
+    """The types nested in a column's type. Each is a document in the form of a column."""
 
     held: dict[str, Document]
     """An array's `items`, or a map's `key` and `value`."""
     fields: dict[str, Document]
-    """A struct's, by their names in lower case."""
+    """A struct's fields, by their names in lower case."""
 
 
 def spelt_in(column: Document) -> InnerTypes:
-    """By its physical type alone. Of a union, that is the one branch besides `null`."""
+    """The inner types in a column's type text. A union needs exactly one branch besides `null`."""
     present = _present(column.get("dataTypeDisplay", ""))
     spelling = present[0] if len(present) == 1 else ""
     if array := _ARRAY.fullmatch(spelling):
@@ -101,7 +101,7 @@ def spelt_in(column: Document) -> InnerTypes:
 
 
 def stated_in(column: Document) -> InnerTypes:
-    """By its other fields."""
+    """The inner types that `innerTypes` and `arrayDataType` state."""
     held = {
         key: each | (_type(each["dataTypeDisplay"]) if "dataTypeDisplay" in each else {})
         for key, each in column.get("innerTypes", {}).items()
@@ -114,7 +114,7 @@ def stated_in(column: Document) -> InnerTypes:
 
 
 def of_column(column: Document) -> InnerTypes:
-    """The children of an array or a map are those of the struct that it holds."""
+    """All the inner types. An array's or a map's `children` belong to the struct that it holds."""
     spelt, children = spelt_in(column), column.get("children")
     held = stated_in(column).held | spelt.held
     if column.get("dataType") == "ARRAY" and children:
@@ -130,7 +130,7 @@ def of_column(column: Document) -> InnerTypes:
 
 
 def fields_within(column: Document) -> dict[str, Document]:
-    """Of the struct that its physical type spells, also inside arrays and maps."""
+    """The fields of the struct in a column's type text, even inside arrays and maps."""
     inside = spelt_in(column)
     while inner := inside.held.get("items") or inside.held.get("value"):
         inside = spelt_in(inner)
@@ -155,7 +155,7 @@ def _present(spelling: str) -> list[str]:
 
 
 def _split(text: str, separator: str) -> Iterator[str]:
-    """Outside brackets and quotes."""
+    """Splits a text at the separators that are outside brackets and quotes."""
     depth = start = 0
     for token in _TOKENS.finditer(text):
         depth += (token[0] in "<(") - (token[0] in ">)")
@@ -193,7 +193,7 @@ _ODCS_KINDS = {
 _TYPING = ("logicalType", "dataTypeDisplay", "innerTypes")
 SIZES = ("dataLength", "precision", "scale")
 _OF_ANY_SIZE = ("TEXT", "STRING", "NUMBER", "NUMERIC")
-"""Some warehouses' catalogs spell a type so, whatever its size."""
+"""Some warehouses report these types without their size."""
 _DEEPEST = 50
 
 
@@ -202,7 +202,7 @@ def has_type(promise: Document) -> bool:
 
 
 def spelt(column: Document) -> str:
-    """As its author wrote it."""
+    """A column's type as its author wrote it."""
     sizes = ", ".join(str(column[key]) for key in SIZES if key in column)
     name = column.get("dataTypeDisplay") or column.get("dataType") or column.get("logicalType")
     inner = stated_in(column).held
@@ -213,7 +213,7 @@ def spelt(column: Document) -> str:
 
 
 def fits(promise: Document, column: Document, *, is_message: bool, depth: int = 0) -> bool | None:
-    """With all that it holds, however deep."""
+    """Whether a column has the promised type, including nested types at any depth."""
     outer = _outside_fits(promise, column, is_message=is_message)
     if outer is False:
         return False
@@ -221,14 +221,14 @@ def fits(promise: Document, column: Document, *, is_message: bool, depth: int = 
 
 
 def _outside_fits(promise: Document, column: Document, *, is_message: bool) -> bool | None:
-    """A physical type has the last word, where the catalog knows it."""
+    """Compares the outermost types. A known physical type overrules the logical type."""
     wanted, found = _kind(promise), _kind(column)
     written = promise.get("dataTypeDisplay", "").lower()
     if written in _spellings(column, is_message=is_message):
         return True
-    if not (wanted or written or "logicalType" in promise):  # It promises only what is inside.
+    if not (wanted or written or "logicalType" in promise):  # Only the inner types are promised.
         return True
-    if found is None:  # A database's own type, such as an enumeration, is none of the known ones.
+    if found is None:  # A type that the database defines, such as an enum, is not a known one.
         is_told = "dataTypeDisplay" in column and not is_message
         return False if is_told and (wanted or "logicalType" not in promise) else None
     if wanted and written != "object":
@@ -264,7 +264,7 @@ def _spellings(column: Document, *, is_message: bool) -> set[str]:
 
 
 def _is_kind(wanted: str, written: str, column: Document, *, is_message: bool) -> bool:
-    """Some spellings have another width on each platform."""
+    """Whether a column is of this kind. Some type names differ in width between platforms."""
     found, spellings = _kind(column), _spellings(column, is_message=is_message)
     if is_message:
         is_of_any_width = not spellings.isdisjoint(("integer", "number"))  # JSON Schema's
@@ -295,7 +295,7 @@ def _sizes_fit(promise: Document, column: Document) -> bool | None:
 def _inside_fits(
     promise: Document, column: Document, *, is_message: bool, depth: int
 ) -> bool | None:
-    """A physical type gives all of a struct's fields, so one more is another type."""
+    """Compares inner types. A type text lists all of a struct's fields, so an extra one differs."""
     if depth >= _DEEPEST:
         return None
     found, results = of_column(column), []

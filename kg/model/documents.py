@@ -9,7 +9,7 @@ from kg.model import identity
 from kg.model.structure import Document, Field, Kind, Structure
 
 Route = tuple[str, ...]
-"""The way to a value: field names, and the names of the columns on the way."""
+"""The position of a value: field names, with the names of the columns that it is inside."""
 Path = tuple[str, ...]
 """The name of a column, after those of the columns that hold it."""
 
@@ -54,7 +54,7 @@ def named_parts(structure: Structure, document: Document, node: str) -> dict[str
 
 
 def paths_in(structure: Structure, document: Document) -> set[Path]:
-    """Of the columns, fields and tasks in a document."""
+    """The paths of the columns, fields and tasks in a document."""
     return {tuple(identity.path_of(iri)) for iri in named_parts(structure, document, "")}
 
 
@@ -91,7 +91,7 @@ def target(field: Field, value: Any) -> str:
 
 
 def references(structure: Structure, document: Document) -> Iterator[tuple[Field, str]]:
-    """Each IRI that a stored document points at, with the field that does."""
+    """Yields each IRI that a stored document refers to, with the field that holds it."""
     for name, held in document.items():
         if name not in structure.composite or held is None:
             continue
@@ -111,8 +111,8 @@ def map_references(
 ) -> Document:
     """A copy with each reference converted, given its field and JSON Pointer.
 
-    `None` drops a reference. A nameless part, such as a constraint or a column mapping, goes
-    with it when that leaves one of its lists of columns empty.
+    `None` drops a reference. If that empties a list of columns in a nameless part, such as a
+    constraint or a column mapping, the part is dropped too.
     """
     result = dict(document)
     if structure.composite.isdisjoint(document):
@@ -169,7 +169,7 @@ def flatten(
 
 
 def fitting(structure: Structure, document: Document) -> Document:
-    """A version from under an earlier model, without what is no longer of its field's form."""
+    """Drops the values that no longer fit their field, in a version from an earlier model."""
     kept = {}
     for name, held in document.items():
         if (field := structure.fields.get(name)) is None:

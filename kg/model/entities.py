@@ -109,11 +109,11 @@ def inherited(entity: Entity, field: str, lookup: Lookup) -> list[tuple[Entity, 
 
 
 ELSEWHERE = "*"
-"""The scope of the aliases that are an entity's names outside the catalog."""
+"""The scope of the aliases that hold an entity's IRIs outside the catalog."""
 
 
 class Alias(NamedTuple):
-    """A former name, within the entity whose id is `scope`; the top level's scope is empty."""
+    """A former name. `scope` is the id of the parent, and empty at the top level."""
 
     scope: str
     name: str
@@ -152,6 +152,6 @@ EXPIRES_AT = "expiresAt"
 
 
 def expiry_of(document: Document) -> int | None:
-    """In milliseconds since 1970."""
+    """When the entity expires, in milliseconds since 1970."""
     text = document.get(EXPIRES_AT)
     return round(datetime.fromisoformat(text.upper()).timestamp() * 1000) if text else None

@@ -1,4 +1,4 @@
-"""A change as subscribers see it, and how they choose among changes."""
+"""A change as subscribers see it, and the filter that selects changes."""
 
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from kg.results import JsonStruct
 
 
 class Event(JsonStruct, frozen=True):
-    """Once an entity has been erased, its events say no more than its id and type."""
+    """One change. The events of an erased entity keep only its id and type."""
 
     sequence: int
     time: int
@@ -27,30 +27,30 @@ class Event(JsonStruct, frozen=True):
     author: str | None
     changes: list[Difference]
     entity: Document | None
-    """As the change left it, without secrets."""
+    """The entity after the change, without secrets."""
 
 
 class EventPage(JsonStruct, frozen=True):
     events: list[Event]
     cursor: int
-    """The sequence to go on after."""
+    """The next page starts after this sequence."""
     more: bool
     """Whether the log goes on beyond the cursor."""
 
 
 @dataclass(frozen=True, slots=True)
 class EventFilter:
-    """What is left empty lets everything through."""
+    """Selects events. A field that is left empty matches every event."""
 
     types: tuple[str, ...] = ()
     kinds: tuple[str, ...] = ()
     within: str | None = None
-    """It takes that entity, what it holds, and their edges. Once resolved, it is a full name."""
+    """Selects this entity, its contents and their edges. `resolved` makes it a full name."""
     within_id: str | None = None
-    """The entity's id, by which the filter outlasts a rename."""
+    """The id of that entity, so that the filter survives a rename."""
 
     def resolved(self, directory: Directory) -> "EventFilter":
-        """A deleted entity has events too."""
+        """Checks the filter and looks up `within`, which may name a deleted entity."""
         types = tuple(filters.choice("type", each, directory.model.types) for each in self.types)
         known = [kind.value for kind in ChangeKind]
         chosen = replace(
@@ -62,7 +62,7 @@ class EventFilter:
         return replace(chosen, within=holder.full_name, within_id=holder.id)
 
     def holders(self, directory: Directory) -> list[Entity]:
-        """What `within` means now. Without an id, or after an erasure, the name decides."""
+        """The entities that `within` means now: by id, or by name if no entity has that id."""
         if self.within_id and (holder := by_id(directory, self.within_id)):
             return [holder]
         return by_name(directory, self.within) if self.within else []

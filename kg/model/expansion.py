@@ -1,4 +1,4 @@
-"""From an entity to its triples, by a JSON-LD context that is compiled for speed."""
+"""Expands an entity to its triples, with a JSON-LD context that is compiled for speed."""
 
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -22,7 +22,7 @@ _DECIMAL, _DOUBLE = terms.iri("xsd:decimal"), terms.iri("xsd:double")
 
 
 class UnsupportedError(Exception):
-    """It takes a general JSON-LD processor."""
+    """The compiled context cannot handle this, so a general JSON-LD processor has to."""
 
 
 class _Definition(NamedTuple):
@@ -33,7 +33,7 @@ class _Definition(NamedTuple):
 
 
 class CompiledContext:
-    """Knows terms, prefixes, `@id`, `@type`, `@nest` and scoped contexts, and refuses the rest."""
+    """Supports terms, prefixes, `@id`, `@type`, `@nest` and scoped contexts, and nothing else."""
 
     def __init__(self, context: Document, outer: "Document | None" = None) -> None:
         self._context = (outer or {}) | context
@@ -67,7 +67,7 @@ class CompiledContext:
         return f"<{namespace}{local}>" if isinstance(namespace, str) else f"<{compact}>"
 
     def expand(self, node: Document, into: Nodes) -> Term:
-        """Takes a node whose `id` and types are whole IRIs."""
+        """Adds a node's triples to `into`. Its `id` and its types have to be full IRIs."""
         subject = f"<{node['id']}>"
         self._describe(node, into.setdefault(subject, {}), into)
         return subject

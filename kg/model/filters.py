@@ -1,4 +1,4 @@
-"""What the value of a filter names. One that names nothing is an error, not an empty answer."""
+"""Resolves the values of filters. One that names nothing is an error, not an empty result."""
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
@@ -21,19 +21,19 @@ _TYPES: dict[Kind, Collection[str]] = {
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """The entities that a listing takes."""
+    """Which entities a listing returns."""
 
     type: str
     within: str | None = None
-    """The full name of something that holds them."""
+    """The full name of an entity that contains them."""
     deleted: bool | None = False
-    """`None` takes both the live and the deleted."""
+    """`None` selects both live and deleted entities."""
     having: str | None = None
-    """A field's name. It spares reading those that have no such key anywhere."""
+    """A field's name. Entities that have no such key at any depth are skipped unread."""
 
 
 class Position(NamedTuple):
-    """A place among the names as they were at `sequence`, when the paging began."""
+    """A paging position among the names as they were at `sequence`, when the paging began."""
 
     sequence: int
     name: str
@@ -48,9 +48,9 @@ def entity(
     deleted: bool = False,
     finder: Callable[..., Subject] = find,
 ) -> Entity:
-    """A tag, a domain and `within` also stand for all that is under the entity.
+    """The entity that a filter names. A tag, a domain or `within` includes all that is under it.
 
-    `finder` is `find`, or its like for the past.
+    `finder` is `find`, or its counterpart for a past time.
     """
     types = directory.model.services if kind == "service" else _TYPES.get(kind)
     found = whole(finder(directory, ref, types, deleted=deleted))
@@ -67,7 +67,7 @@ def entity(
 
 
 def containers(inner: Entity | None, lookup: Lookup) -> Iterator[str]:
-    """The ids that an entity is within, its own first. An edge is wherever either end is."""
+    """The ids of an entity and of its containers. An edge has those of both its ends."""
     if inner and inner.is_edge:
         for end in ENDS:
             yield from containers(lookup(identity.id_of(inner.document[end])), lookup)
@@ -82,7 +82,7 @@ def dependant_type(directory: Directory, given: str) -> str:
 
 
 def choice(noun: str, given: str, known: Collection[str]) -> str:
-    """The one of some words, such as the names of types, that is given in any letter case."""
+    """The word in `known` that equals `given`, ignoring letter case."""
     if found := next((each for each in known if each.casefold() == given.casefold()), None):
         return found
     cure = names.did_you_mean(given, known) or f" Use one of: {', '.join(known)}."

@@ -81,7 +81,7 @@ def whole(subject: Subject) -> Entity:
 
 
 def _tests_last(matches: Iterator[list[Subject]]) -> Iterator[list[Subject]]:
-    """A table named `relationships` is meant sooner than dbt's test of that name."""
+    """Puts tests last, so that a table named `relationships` wins over dbt's test of that name."""
     tests = []
     for found in matches:
         yield [each for each in found if each.entity.type.name not in quality.TYPES]
@@ -113,7 +113,7 @@ def _only(reference: Reference, subjects: list[Subject]) -> Subject:
 
 
 def _unless_mistaken(directory: Directory, reference: Reference, subject: Subject) -> Subject:
-    """Where a tag is wanted, `PII` is still the classification, and not the tag `dbtTags.pii`."""
+    """Refuses a misleading match: `PII` means the classification, never the tag `dbtTags.pii`."""
     name, found = reference.name, subject.entity
     if name and found.parent_id and not reference.id and not subject.full_name.endswith(name):
         for other in directory.named(name):
@@ -128,7 +128,7 @@ def _unless_mistaken(directory: Directory, reference: Reference, subject: Subjec
 def _matches(
     directory: Directory, reference: Reference, types: Collection[str] | None
 ) -> Iterator[list[Subject]]:
-    """What the reference may mean, read ever more loosely."""
+    """Yields groups of matches, from the strictest reading of the reference to the loosest."""
     yield [Subject(entity) for entity in candidates(directory, reference, types)]
     head, _, fragment = reference.text.partition("#")
     entity_id = identity.parse_id(head)
@@ -155,7 +155,7 @@ def _matches(
 
 
 def _loosely(directory: Directory, name: str, types: Collection[str] | None) -> list[Entity]:
-    """Entities whose name ends so. Whole parts and the same case beat the rest."""
+    """The entities whose full name ends in `name`. Matches of whole parts in the same case win."""
     loose = f".{names.loosen(name)}"
     found = [
         entity
@@ -195,7 +195,7 @@ def _renamed(directory: Directory, entity: Entity, path: list[str]) -> list[Subj
 
 
 def _splits(name: str) -> Iterator[tuple[str, list[str]]]:
-    """Each way to read a name as an entity's name and a path inside it."""
+    """Yields each way to split a name into an entity's name and a path inside it."""
     parts = names.split(name)
     for length in range(min(len(parts) - 1, MAX_NAME_PARTS), 0, -1):
         yield names.join(parts[:length]), parts[length:]

@@ -33,7 +33,10 @@ class Difference(JsonStruct, frozen=True):
 
 
 def differences(structure: Structure, before: Document, after: Document) -> list[Difference]:
-    """Compares presented documents. A column that came or went is one change, to its list."""
+    """The changes between two presented documents.
+
+    A column that was added or removed counts as one change, to the list of columns.
+    """
     old, new = dict(flatten(structure, before)), dict(flatten(structure, after))
     one_sided = {
         route[:-1] for route in old.keys() ^ new.keys() if route[-1] == "fullyQualifiedName"
@@ -79,8 +82,9 @@ class Version(JsonDict):
 def history(
     lines: list[list[Entity]], lookup: Lookup, oldest_kind: Callable[[str], ChangeKind]
 ) -> list[Version]:
-    """Of an entity, and then of those merged into it. Newest first, as each of these lines is.
+    """The versions of an entity and of those merged into it, newest first.
 
+    `lines` has the entity's own versions, then those of each merged entity, each newest first.
     References show the names that they have today.
     """
     own, *merged = lines
@@ -134,7 +138,7 @@ def _role(statement: Statement) -> str:
 
 
 def stated_values(entity: Entity, statements: Iterable[Statement]) -> list[StatedValue]:
-    """Grouped by field, with the entity's own fields before its columns'. Secrets are left out."""
+    """What each source states, by field, with the columns' fields last. Secrets are left out."""
     found = [*_stated_values(entity, statements)]
     order = {route: n for n, route in enumerate(dict.fromkeys(each.route for each in found))}
     return sorted(found, key=lambda v: (len(v.route) > 2, order[v.route], v.is_overruled))
@@ -148,7 +152,8 @@ def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[
     for statement in (each for each in statements if each.part not in (DELETION, *NOTES)):
         body = {name: held for name, held in statement.body.items() if name not in hidden}
         for route, value in flatten(structure, body):
-            # A column's name is in its route, and only an observer's list of names decides.
+            # A column's name is already in its route. A list of names counts only if it was
+            # observed.
             is_path = route[-1] == "name" or (statement.observed is None and route in lists)
             if not is_path:
                 is_overruled = _is_overruled(route, value, in_force)
@@ -156,7 +161,7 @@ def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[
 
 
 def _is_overruled(route: Route, value: Any, in_force: dict[Route, Any]) -> bool:
-    """Tags and owners add up, so a list is overruled only if one of its members is missing."""
+    """Tags and owners are combined, so a list is overruled only if it has lost a member."""
     held = in_force.get(route)
     if route[-1].startswith("-"):
         return False

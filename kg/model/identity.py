@@ -32,7 +32,7 @@ def fixed_id(*key: str) -> str:
 
 
 def edge_id(upstream_id: str, downstream_id: str) -> str:
-    """A version 8 UUID that starts as the upstream id does, for the same reason."""
+    """A version 8 UUID. It starts like the upstream id, which keeps the ledger's indexes cheap."""
     rest = hashlib.blake2b(f"{upstream_id} {downstream_id}".encode(), digest_size=8).hexdigest()
     return f"{upstream_id[:14]}8{upstream_id[15:19]}8{rest[:3]}-{rest[4:]}"
 
@@ -79,7 +79,7 @@ LINK_PATH = "/api/kg/id/"
 ADDRESS_PROPERTIES = frozenset(
     map(term, ("owl:sameAs", "dcat:accessURL", "dcat:downloadURL", "dcat:landingPage"))
 )
-"""The properties whose values stay as they were given, whatever they look like."""
+"""The properties whose values are kept as given, even if they look like links to entities."""
 
 _PLAIN = r"(?:[\w.~!$&'()*+,;=:-]|%[0-9A-Fa-f]{2})"
 _SERVER = re.compile(rf"https?://(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?(?:/{_PLAIN}+)*")

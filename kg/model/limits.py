@@ -21,11 +21,11 @@ TOO_DEEP = f"nested more than {MAX_NESTING} levels deep. Flatten it."
 TOO_LARGE = f"one record is larger than {MAX_RECORD_BYTES // MEBIBYTE} MiB. Make it smaller."
 
 FOLDER_POLL_SECONDS = 0.02
-"""A process that waits for the data folder sees within this time that it is free."""
+"""A process that waits for the data folder notices within this time that it is free."""
 
 
 def may_be_too_deep(json_text: str | bytes) -> bool:
-    """A quick test that spares most records the walk."""
+    """A quick test that saves most records the full walk of `is_too_deep`."""
     if isinstance(json_text, str):
         return json_text.count("{") + json_text.count("[") > MAX_NESTING
     return json_text.count(b"{") + json_text.count(b"[") > MAX_NESTING
@@ -37,7 +37,7 @@ def is_too_deep(value: object) -> bool:
         containers = [item for item in level if isinstance(item, dict | list | tuple)]
         if not containers:
             return False
-        # A container that is held in many places is looked into once.
+        # Look only once into a container that appears in many places.
         distinct = {id(item): item for item in containers}.values()
         level = [child for c in distinct for child in (c.values() if isinstance(c, dict) else c)]
     return True

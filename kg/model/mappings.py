@@ -8,7 +8,7 @@ from kg.model.statements import Statement
 from kg.model.structure import Document
 
 _UNMAPPED = ("indirectColumns", "readColumns")
-"""The lists of upstream columns that lead to no one downstream column."""
+"""The lists of upstream columns that feed no particular downstream column."""
 _TRACED = ("DbtLineage", "ViewLineage")
 
 
@@ -21,9 +21,10 @@ def as_partial(edge: Document) -> Document:
 
 
 def is_mapped(details: Document) -> bool:
-    """Indirect or read columns alone are a mapping only where `partial` is expressly false.
+    """Whether an edge has a column mapping.
 
-    An edge that lists no column is a mapping only with `usesNoColumns`, as for `count(*)`.
+    Indirect or read columns alone count only if `partial` is explicitly false. An edge that lists
+    no column counts only with `usesNoColumns`, as for `count(*)`.
     """
     lists_all = any(map(details.get, _UNMAPPED)) and details.get("partial") is False
     return bool(details.get("columnsLineage") or lists_all or details.get("usesNoColumns"))
@@ -36,12 +37,12 @@ def upstream_columns(details: Document) -> list[str]:
 
 
 def is_complete(details: Document) -> bool:
-    """Only then does a mapping rule a column out."""
+    """Whether the mapping is complete. Only a complete mapping rules a column out."""
     return is_mapped(details) and not details.get("partial")
 
 
 def as_proven(edge: Document, statements: Collection[Statement]) -> Document:
-    """SQL that was traced whole outweighs the tools whose mappings are always partial."""
+    """Clears `partial` if the SQL was fully traced, and only tools' own mappings are partial."""
     said = [(each, each.body.get("lineageDetails", {})) for each in statements]
     traced = [details for _, details in said if details.get("source") in _TRACED]
     partial = [each for each, details in said if details.get("partial")]
@@ -52,12 +53,12 @@ def as_proven(edge: Document, statements: Collection[Statement]) -> Document:
 
 
 def starts_at_its_task(start: str, details: Document) -> bool:
-    """A task that only writes. Its pipeline's other tasks do not feed what it writes."""
+    """Whether the edge starts at a task that only writes. Other tasks do not feed its output."""
     return "task" in details and start in details.get("pipeline", ())
 
 
 def as_followed(edge: Document, statements: Iterable[Document]) -> Document:
-    """If a source states a task's edge for the whole pipeline, it is the whole pipeline's."""
+    """Drops the task from an edge that some source states for the whole pipeline."""
     details = edge.get("lineageDetails", {})
     if starts_at_its_task(edge["fromEntity"], details) and not all(
         _listed(each, "task") for each in statements if each
@@ -67,7 +68,7 @@ def as_followed(edge: Document, statements: Iterable[Document]) -> Document:
 
 
 def is_mixed(statements: Iterable[Document]) -> bool:
-    """Whether some have a mapping and some have none."""
+    """Whether some of an edge's statements have a mapping and some have none."""
     return len({is_mapped(edge.get("lineageDetails", {})) for edge in statements}) > 1
 
 
@@ -86,7 +87,7 @@ def has_lost_columns(stated: Document, kept: Document) -> bool:
 
 
 def omits_a_job(statements: Iterable[Document]) -> bool:
-    """Whether the mappings are those of some pipelines or tasks, and another has none."""
+    """Whether some pipelines or tasks have mapped the edge, and another has not."""
     mapped: list[set[object]] = []
     unmapped: set[object] = set()
     for edge in statements:
@@ -115,7 +116,7 @@ def may_be_outdated(stated: Document, kept: Document, columns: Collection[str]) 
 
 
 def derivations(edge: Document) -> Iterator[tuple[str, str]]:
-    """What an edge says is derived, and from what: its ends, and their columns."""
+    """Yields pairs of what is derived and its origin, for an edge's ends and their columns."""
     if not starts_at_its_task(edge["fromEntity"], edge.get("lineageDetails", {})):
         yield edge["toEntity"], edge["fromEntity"]
     for mapping in _listed(edge, "columnsLineage"):

@@ -13,11 +13,11 @@ from kg.model.structure import Document, Field, Kind, Structure
 
 _WITHOUT_FIELDS = NOTES | {DELETION}
 _PRECEDENCE = {SYSTEM: 0, PEOPLE: 2}
-"""Of two labels for one tag, the one whose source stands higher is kept."""
+"""Of two labels for one tag, the one whose source has the higher number is kept."""
 
 
 class _SourceValue(NamedTuple):
-    """A value, who said it, and where it stands in their statement."""
+    """A value, the statement that it is from, and its route in that statement."""
 
     value: Any
     statement: Statement
@@ -36,17 +36,17 @@ class _SourceValue(NamedTuple):
 
 
 def removal_key(field_name: str) -> str:
-    """Where an amendment lists the IRIs that it takes out of a field."""
+    """The key under which an amendment lists the IRIs that it removes from a field."""
     return f"-{field_name}"
 
 
 def membership_key(field_name: str) -> str:
-    """Where an amendment lists the names of all the columns that there are to be."""
+    """The key under which an amendment lists the names of all the columns that should exist."""
     return f"={field_name}"
 
 
 def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
-    """Tags, owners and mappings add up; elsewhere a person wins, then the latest change."""
+    """Tags, owners and mappings are combined. Elsewhere a person wins, then the latest change."""
     statements = list(statements)
     has_arrived = any(s.lists and not s.is_stand_in for s in statements)
     counting = [
@@ -54,7 +54,7 @@ def merge(structure: Structure, statements: Iterable[Statement]) -> Document:
         for s in statements
         if s.body and s.part not in _WITHOUT_FIELDS and not (has_arrived and s.is_placeholder)
     ]
-    if log := renames.of(statements):  # What people wrote was rewritten with each rename.
+    if log := renames.of(statements):  # People's statements were already rewritten at each rename.
         counting = [
             s if s.source == PEOPLE else renames.applied(structure, s, log) for s in counting
         ]
@@ -89,7 +89,7 @@ def _merge_objects(structure: Structure, objects: list[_SourceValue]) -> Documen
 def _agreeing(
     structure: Structure, objects: list[_SourceValue], field: Field
 ) -> list[_SourceValue]:
-    """Without those that lost a field which this one goes with, as a length does with its type."""
+    """Drops the objects that lost on a field that this one goes with, such as a length's type."""
     for name in field.goes_with:
         if name in structure.fields and (said := _under(objects, name)):
             winner = _merge_field(structure.fields[name], said)
@@ -100,7 +100,7 @@ def _agreeing(
 def _merge_field(field: Field, said: list[_SourceValue]) -> Any:
     if field.merge == "any":
         return any(each.value for each in said)
-    if field.merge == "verdict":  # No one's word clears a run that failed.
+    if field.merge == "verdict":  # No source can overrule a failed run.
         said = [s for s in said if s.statement.source == SYSTEM and s.value in FAILING] or said
     if field.merge == "constraints" and not _latest(said).statement.is_amendment:
         return _with_foreign_keys(said)
@@ -113,7 +113,7 @@ def _merge_field(field: Field, said: list[_SourceValue]) -> Any:
 
 
 def _with_foreign_keys(said: list[_SourceValue]) -> list[Document] | None:
-    """The latest list, and the foreign keys of the others, since many sources know of none."""
+    """The latest list of constraints, plus the others' foreign keys, which many sources omit."""
 
     def ends(key: Document) -> str:
         return repr((key.get("columns"), key.get("referredColumns"))).casefold()
@@ -140,7 +140,10 @@ def _latest(said: list[_SourceValue]) -> _SourceValue:
 def _union(
     field: Field, said: list[_SourceValue], removals: list[_SourceValue]
 ) -> list[Any] | None:
-    """A removal takes a value out of the older lists. Only a person's takes out a derived one."""
+    """Combines lists.
+
+    A removal applies to older lists, and only a person can remove a derived tag.
+    """
     values: dict[str | bytes, Any] = {}
     for each in sorted(said, key=lambda each: _PRECEDENCE.get(each.statement.source, 1)):
         is_derived = each.statement.part == DERIVED
@@ -161,7 +164,7 @@ def _union(
 def _merge_named(
     structure: Structure, lists: list[_SourceValue], memberships: list[_SourceValue]
 ) -> list[Document] | None:
-    """Columns: the latest observer decides which exist, and every list annotates them."""
+    """Merges columns. The latest observer decides which exist, and every list annotates them."""
     members = _members(lists, memberships)
     matches = [_match(members, each.value) for each in lists]
     merged = []
@@ -176,7 +179,10 @@ def _merge_named(
 
 
 def _members(lists: list[_SourceValue], memberships: list[_SourceValue]) -> list[str]:
-    """The names that exist. A name that one list repeats stays twice, for the shapes to see."""
+    """The names of the columns that exist.
+
+    A repeated name is kept, so that the shapes report it.
+    """
     observed = [
         each._replace(value=[part["name"] for part in each.value])
         for each in lists
@@ -188,7 +194,7 @@ def _members(lists: list[_SourceValue], memberships: list[_SourceValue]) -> list
         members += latest.value
         if latest.statement.observed != 0 or latest.statement.is_amendment:
             return members
-        # A list from format 1 may have been a description, so those written since add to it.
+        # A list stored in format 1 may not have been an observation, so later lists add to it.
         lists = [s for s in lists if s.statement.observed is None and not s.statement.partial]
     for each in lists:
         if not each.statement.is_amendment:
@@ -198,7 +204,7 @@ def _members(lists: list[_SourceValue], memberships: list[_SourceValue]) -> list
 
 
 def _match(members: list[str], parts: list[Document]) -> dict[str, Document]:
-    """Pairs parts with members by name, and the rest in any letter case where that is clear."""
+    """Pairs parts with members by name, then ignoring letter case where that is unambiguous."""
     exact = set(members)
     matched = {part["name"]: part for part in parts if part["name"] in exact}
     unmatched: dict[str, list[str]] = {}

@@ -31,7 +31,7 @@ ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.par
 EXAMPLES = ROOT / "examples"
 
 SUFFIXES = {"schemas": ".json", "contexts": ".jsonld", "ontology": ".ttl", "shapes": ".ttl"}
-"""The four folders of a model."""
+"""The four folders of a model, and the suffix of the files in each."""
 TYPES_FILE = "schemas/types.json"
 
 Files = Mapping[str, str]
@@ -67,7 +67,7 @@ def in_folder(files: Files, folder: str) -> dict[str, str]:
 
 
 class Model:
-    """It never changes, and reads only what it is asked for. `added` has to be free of drift."""
+    """Immutable, and parses its files on demand. `added` must have passed the drift check."""
 
     def __init__(self, added: Mapping[str, Files]) -> None:
         self.added = added
@@ -80,7 +80,10 @@ class Model:
         return (built_in_files(), *self.added.values())
 
     def texts(self, folder: str) -> dict[str, str]:
-        """By file name. In the folders of Turtle, which may repeat a name, see `turtle`."""
+        """A folder's texts by file name.
+
+        Turtle files may share a name, so use `turtle` for those.
+        """
         return {
             name: text for each in self._files for name, text in in_folder(each, folder).items()
         }
@@ -90,7 +93,7 @@ class Model:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever the same documents could give another graph."""
+        """A digest that changes whenever the same documents could give a different graph."""
         texts = [
             t for each in self._files for path, t in each.items() if not path.startswith("shapes/")
         ]
@@ -110,7 +113,7 @@ class Model:
         return {str(quad.object)[1:-1] for quad in typed if str(quad.subject)[1:-1] == iri}
 
     def _superclasses(self, iri: str) -> tuple[str, ...]:
-        """The class itself, and then all that are above it."""
+        """The class itself, followed by all its superclasses."""
         found = [iri]
         for each in found:
             above = (str(q.object)[1:-1] for q in self.hierarchy if str(q.subject)[1:-1] == each)
@@ -119,7 +122,7 @@ class Model:
 
     @cached_property
     def prefixes(self) -> dict[str, str]:
-        """Ours, and those that the users' ontologies declare."""
+        """The built-in prefixes, and those that the users' ontologies declare."""
         own: dict[str, str] = {}
         for each in self.added.values():
             for text in in_folder(each, "ontology").values():
@@ -139,18 +142,21 @@ class Model:
 
     @property
     def rows(self) -> list[Document]:
-        """Those of every `types.json`."""
+        """The rows of every `types.json`."""
         return [*orjson.loads(built_in_files()[TYPES_FILE]), *self._added_rows]
 
     @cached_property
     def types(self) -> dict[str, EntityType]:
-        """Edges stay last."""
+        """The entity types by name, in the order of writing. The type of edges comes last."""
         *rows, edges = orjson.loads(built_in_files()[TYPES_FILE])
         rows += [row | {"classes": self._classes(row)} for row in self._added_rows if "name" in row]
         return {row["name"]: self._type(rank, row) for rank, row in enumerate([*rows, edges])}
 
     def _classes(self, row: Document) -> list[str]:
-        """Oxigraph infers nothing, so a user's type carries all that its class is below."""
+        """A user's class and its superclasses.
+
+        Oxigraph infers nothing, so entities carry them all.
+        """
         return [*map(shorten, self.superclasses(term(row["classes"][0], self.prefixes)))]
 
     def _type(self, rank: int, row: Document) -> EntityType:
@@ -191,7 +197,7 @@ class Model:
 
     @cached_property
     def _extensions(self) -> dict[str, list[str]]:
-        """For each type that is extended, and for `column`, the stems of what extends it."""
+        """The stems of the files that extend each type, or `column`."""
         found = defaultdict(list)
         for row in self._added_rows:
             extended = tuple(row.get("extends", ()))
@@ -231,7 +237,10 @@ class Model:
         return merged
 
     def context_of(self, entity_type: EntityType) -> Document:
-        """A user's type is given the terms for what the catalog adds to a document."""
+        """A type's context.
+
+        A user's type also gets the terms for the fields that the catalog adds.
+        """
         own = self.context(f"{entity_type.stem}.jsonld") | self.extension_terms
         if not entity_type.is_added:
             return own
@@ -281,8 +290,8 @@ BUILT_IN = Model({})
 
 @cache
 def validator_of(model: Model, file: str) -> "jsonschema_rs.Validator":
-    """Nothing is fetched: a reference that leaves the model's own files is an error."""
-    import jsonschema_rs  # The commands that only read are spared it.
+    """The validator of one schema. Nothing is fetched: a `$ref` outside the model is an error."""
+    import jsonschema_rs  # Imported late, so that reading commands start faster.
 
     schemas = [(SCHEMA_BASE + name, schema) for name, schema in model.schemas.items()]
     registry = jsonschema_rs.Registry(schemas, retriever=_refuse_to_fetch)

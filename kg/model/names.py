@@ -14,7 +14,7 @@ _CONTROL_PICTURES = {code: 0x2400 + code for code in range(0x20)}
 
 
 def quote(name: str) -> str:
-    """A name as a part of a full name."""
+    """Quotes a name, where needed, for use as one part of a full name."""
     if "." in name or name.startswith('"'):
         return '"' + name.replace('"', '""') + '"'
     return name
@@ -41,7 +41,7 @@ def loosen(full_name: str) -> str:
 
 
 def last_word(full_name: str) -> str:
-    """What a name shares with every loose reference to it."""
+    """The end of a name, which every loose reference to it also ends in."""
     return loosen(full_name).rpartition(".")[2]
 
 
@@ -78,7 +78,7 @@ def did_you_mean(wrong: str, known: Iterable[str]) -> str:
 
 
 def printable(name: str) -> str:
-    """A warehouse allows a tab or a line break in a name. Here it becomes its symbol: ␉, ␊."""
+    """Replaces control characters, which warehouses allow in names, with symbols such as ␉."""
     return name.translate(_CONTROL_PICTURES)
 
 

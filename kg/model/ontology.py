@@ -50,14 +50,14 @@ class OntologyTerm:
     definition: str
     is_class: bool
     model: str | None
-    """The user's model that declares it."""
+    """The name of the user's model that declares the term, if any."""
     related: dict[str, list[str]]
     """The names of other terms, under headings such as `Domain`."""
 
 
 @lru_cache(8)
 def terms_of(model: Model) -> dict[str, OntologyTerm]:
-    """By IRI."""
+    """The model's classes and properties, by IRI."""
     stated = _stated(model)
     related, owners = _related(model, stated), _owners(model)
 
@@ -79,7 +79,7 @@ def terms_of(model: Model) -> dict[str, OntologyTerm]:
 
 
 def misspellings(query: str, model: Model) -> list[str]:
-    """A misspelt term is no error in SPARQL, and its empty result would read as a fact."""
+    """Warns of unknown terms. SPARQL accepts them, and the empty result would look like a fact."""
     known = _names(model)
     used = dict.fromkeys(_OWN_TERM.findall(_NO_TERMS.sub(" ", query)))
     wrong = [each[:80] for each in used if each not in known][:10]
@@ -146,7 +146,7 @@ def _name(model: Model, given: str) -> str:
 def _fields(
     entity_type: EntityType, structure: Structure, holder: str, above: tuple[Structure, ...] = ()
 ) -> Iterator[tuple[str, Field]]:
-    """Those that make triples, each with the class of the triples' subject."""
+    """Yields the fields that make triples, each with the class of the triples' subject."""
     for field in structure.fields.values():
         if field not in entity_type.predicates:
             continue
@@ -166,7 +166,7 @@ def _range(model: Model, field: Field) -> Iterable[str]:
 
 
 def _gathered(model: Model, classes: set[str]) -> set[str]:
-    """With a family, such as the assets, in place of all its members."""
+    """Replaces classes with their family, such as `cg:Asset`, if all its members are there."""
     for family in _FAMILIES:
         own = (_name(model, each.classes[0]) for each in model.types.values())
         members = {c for c in own if term(family) in model.superclasses(term(c, model.prefixes))}

@@ -27,13 +27,13 @@ def full_names(entity: Entity, lookup: Lookup) -> list[str]:
 def present(entity: Entity, lookup: Lookup, *, secrets: bool = False) -> Document:
     """The entity as JSON, which is also a record that can be ingested again.
 
-    It has no values of data, even with `secrets`: `values_of` gives those.
+    It holds no data values, even with `secrets`. `values_of` returns those.
     """
 
     def named(field: Field, value: Any, _: str) -> Any:
         iri = target(field, value)
         if not (isinstance(iri, str) and iri.startswith(identity.SCHEME)):
-            return value  # In a version from before a model made it a reference.
+            return value  # The version predates the model that made this field a reference.
         other = lookup(identity.id_of(iri))
         if other is None:
             return None
@@ -92,7 +92,7 @@ def without_derived_tags(structure: Structure, body: Document) -> Document:
 
 
 def values_of(entity: Entity, said: Collection[Statement], lookup: Lookup) -> Document:
-    """The fields that hold values of data, under the entity's mask. They are for admins."""
+    """The fields that hold data values, with personal values masked. They are for admins only."""
     mask, document = samples.mask_of(entity, said, lookup), entity.document
     values = {
         samples.FIELD: (sample := document.get(samples.FIELD)) and mask.over(sample),
@@ -132,7 +132,7 @@ def _order(structure: Structure, keys: tuple[str, ...], secrets: bool) -> tuple[
 
 
 def _ordered(structure: Structure, value: Document, full_name: str, secrets: bool) -> Document:
-    """Changes `value`, which has to be a copy."""
+    """Puts the fields in the schema's order. It changes `value`, so pass a copy."""
     if structure.is_named:
         full_name = value["fullyQualifiedName"] = f"{full_name}.{names.quote(value['name'])}"
     result = {name: value[name] for name in _order(structure, tuple(value), secrets)}
@@ -152,7 +152,7 @@ MISSING_EDITS = "editsOfMissingColumns"
 def edits_of_missing_columns(
     entity: Entity, statements: Mapping[Key, Statement]
 ) -> dict[str, list[str]]:
-    """By each such column's IRI, the fields that people have set."""
+    """The fields that people have set on columns that no longer exist, by the column's IRI."""
     edits, structure = statements.get((PEOPLE, EDITS)), entity.type.structure
     if edits is None:
         return {}
@@ -170,7 +170,7 @@ def _set_in(place: Place) -> list[str]:
 def present_missing_edits(
     entity: Entity, statements: Mapping[Key, Statement], lookup: Lookup
 ) -> Document:
-    """The field that keeps them in sight, if there are any."""
+    """The field that shows people's edits of missing columns, or nothing if there are none."""
     if not (missing := edits_of_missing_columns(entity, statements)):
         return {}
     structure = entity.type.structure

@@ -1,4 +1,4 @@
-"""A write that waits for its owners, and the rules that say who may write where."""
+"""Proposals, which are writes that wait for approval, and the rules on who may write where."""
 
 import hashlib
 from typing import Literal, get_args
@@ -15,7 +15,7 @@ STATES: tuple[State, ...] = get_args(State)
 Verb = Literal["approve", "reject", "withdraw"]
 
 SUBJECT = "subject"
-"""Stands in for a type, where the thing is a subject of the registry."""
+"""Takes the place of an entity type, for a subject of the schema registry."""
 
 
 class ApprovalRule(JsonStruct, frozen=True):
@@ -26,7 +26,7 @@ class ApprovalRule(JsonStruct, frozen=True):
     type: str
     name: str
     owners: tuple[str, ...]
-    """Each as `type:name`. With none, the admins stand in."""
+    """The owners, as `type:name`. If there are none, the admins approve."""
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
@@ -58,7 +58,7 @@ class Effect(JsonStruct, frozen=True, omit_defaults=True):
 
 
 def fingerprint(effects: list[Effect]) -> str:
-    """The same for two attempts at one write, unless the catalog has changed between them.
+    """A digest that is the same for two attempts at one write, unless the catalog has changed.
 
     It leaves out the new values, since each attempt gives new entities other ids. It also leaves
     out samples, because any write masks a sample that was stored unmasked.
@@ -93,9 +93,9 @@ class Proposal(JsonStruct, frozen=True, omit_defaults=True):
     protocol: str
     time: int
     awaits: list[ApprovalRule]
-    """Those whose owners have yet to approve."""
+    """The rules whose owners have yet to approve."""
     effects: list[Effect]
-    """Empty once something that it names has been erased."""
+    """Emptied when an entity that the proposal names is erased."""
     decisions: list[Decision]
     impacted: list[Dependant] | None = None
-    """What depends on it today. A list of proposals leaves this out."""
+    """The current dependants of what the proposal changes. Lists of proposals omit them."""

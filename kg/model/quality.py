@@ -14,9 +14,9 @@ STATUS = "testCaseStatus"
 
 Status = Literal["Success", "Failed", "Aborted", "Queued"]
 FAILING = ("Failed", "Aborted")
-"""A test that could not run vouches for nothing."""
+"""An aborted test counts as failing, because it proves nothing."""
 WITHHELD = "[withheld: it may quote the data]"
-"""In place of the message of a test or a run."""
+"""Replaces the message of a test or a run."""
 
 _Whole = Annotated[int, Meta(ge=0, le=2**53)]
 
@@ -28,7 +28,7 @@ class ResultValue(TypedDict, total=False):
 
 
 class Details(TypedDict, total=False):
-    """Under OpenMetadata's names."""
+    """The details of a result, under OpenMetadata's names."""
 
     result: str
     """A sentence for people."""
@@ -50,12 +50,12 @@ class Result:
 
     @property
     def rank(self) -> tuple[bool, int]:
-        """The highest gives a case its status. A run that only waits has found nothing yet."""
+        """The result that ranks highest sets a case's status. A queued run ranks below the rest."""
         return self.status != "Queued", self.timestamp
 
 
 class Run(JsonDict):
-    """A result of a test, as users and OpenMetadata's API see it: with its details in line."""
+    """A test result as users and OpenMetadata's API see it, with its details at the top level."""
 
     @classmethod
     def of(cls, result: Result) -> "Run":

@@ -1,4 +1,4 @@
-"""What readers hand to the gate."""
+"""What the reader of a format yields to the write pipeline."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -28,30 +28,31 @@ class Record:
     part: str = ""
     """Which piece of the source's statement this is, where a format has several."""
     partial: bool = False
-    """Whether it may name columns that are not known to exist. They are left out, not refused."""
+    """Whether it may name unknown columns. Those are then left out instead of refused."""
     placeholders: tuple[dict[str, Any], ...] = ()
-    """Records for things that it refers to, to stand in for those that the catalog lacks."""
+    """Records for the entities that it refers to, which are used if the catalog lacks them."""
     keeps_curated: bool = False
     """Whether the descriptions, tags and owners that its source gave before are to stay."""
     names: tuple[Naming, ...] = ()
-    """Its tool's own names for the entity, and for those that it refers to."""
+    """The source tool's own names for the entity, and for the entities that it refers to."""
     result: Result | None = None
-    """For a test case, a run of it, which is stored if the record is."""
+    """A run of the test case, which is stored together with the record."""
     defines: bool = False
-    """Whether the entity is the source's own. Otherwise it keeps alive only what it made."""
+    """Whether the source owns the entity. If not, it keeps alive only an entity that it created."""
     observed: int | None = None
     """When the source saw these columns in the system itself, so that no others exist.
 
     In milliseconds since 1970. Without it, the record only adds columns and annotates them."""
     stable_ids: Mapping[str, str] = field(default_factory=dict)
-    """What a rename leaves as it was, such as PostgreSQL's oid or a Protobuf field's number.
+    """Ids that survive a rename, such as PostgreSQL's oid or a Protobuf field's number.
 
-    The key is empty for the entity, and a column's path as `names.join` writes it."""
+    The key is empty for the entity, and a column's path as `names.join` writes it.
+    """
     former_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """By a column's path, the names that the source says it had, such as Avro's aliases."""
+    """The former names of columns, such as Avro's aliases, by the column's path."""
 
     def with_body(self, body: Any) -> "Record":
-        """Several times as quick as `replace`."""
+        """A copy with another body. Several times faster than `dataclasses.replace`."""
         rest = (self.source, self.part, self.partial, self.placeholders, self.keeps_curated)
         evidence = (self.defines, self.observed, self.stable_ids, self.former_names)
         return Record(body, self.origin, *rest, self.names, self.result, *evidence)
@@ -59,7 +60,7 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """Says that the records of a source are all that it has, so that the rest is retired."""
+    """Says that a source's records are complete, so whatever it no longer lists is retired."""
 
     source: str
     unread_parts: tuple[str, ...] = ()
@@ -67,19 +68,26 @@ class Snapshot:
 
     One that ends in a colon stands for all that start with it."""
     parts: frozenset[str] | None = None
-    """If given, it speaks for these parts alone."""
+    """If given, the snapshot covers only these parts."""
     spared: tuple[str, ...] = ()
-    """The full names of what was not read. It stays, with its contents and its incoming edges."""
-    watermark: str | None = None
-    """Where the source's next poll may go on from, if nothing is refused."""
-    observes: bool = False
-    """Whether it looked at the system itself. What it misses is then gone, whoever names it."""
-    out_of_sight: tuple[str, ...] = ()
-    """The full names of what it could not see this time, as under a narrower pattern.
+    """The full names of entities that were not read.
 
-    They are spared and reported. `force` retires them."""
+    They keep their contents and incoming edges.
+    """
+    watermark: str | None = None
+    """Where the source's next poll resumes, if nothing is refused."""
+    observes: bool = False
+    """Whether the source observed the system.
+
+    If so, what it omits is gone, whoever else names it.
+    """
+    out_of_sight: tuple[str, ...] = ()
+    """The full names of entities that it could not see this time, as under a narrower pattern.
+
+    They are spared and reported. `force` retires them.
+    """
     command: str | None = None
-    """What repeats this write with `force`, for the message of the retirement guard."""
+    """The command that repeats this write with `force`, for the retirement guard's message."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,12 +97,12 @@ class NewBinding:
     binding: Binding
     source: str
     former_name: str | None = None
-    """Of a service that the catalog had named, and that now takes the binding's name."""
+    """The name that the catalog had chosen for the service, if the binding renames it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Correction:
-    """A tool's name turns out to mean another entity than it was taken to."""
+    """A tool's name turns out to mean a different entity than it was resolved to."""
 
     known: Known
     naming: Naming
@@ -102,26 +110,26 @@ class Correction:
 
 @dataclass(frozen=True, slots=True)
 class Renaming:
-    """A tool tells that an entity has another name, in the same container."""
+    """A tool reports that an entity was renamed within its container."""
 
     entity_id: str
     source: str
     name: str
     freed: tuple[str, ...] = ()
-    """Names that it has had, and that mean something else from now on."""
+    """Former names of the entity that mean another entity from now on."""
 
 
 @dataclass(frozen=True, slots=True)
 class SourceState:
-    """All that a source has sent about one of its tool's names, which is also a part's name."""
+    """All that a source has sent about one of its tool's names. `key` also names the part."""
 
     source: str
     key: str
     body: dict[str, Any] | None
-    """`None` forgets it."""
+    """`None` deletes the state."""
     oldest_run: int | None = None
     oldest_sample: int | None = None
-    """Times, if it holds any of these, by which the limits on them find it."""
+    """The times of the oldest run and the oldest sample in the body, for retention to find them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,12 +139,12 @@ class Rejection:
     finding: Finding
     source: str = DEFAULT_SOURCE
     is_spared: bool = False
-    """Whether its snapshot spares what it is about, so that the rest may be retired."""
+    """Whether the snapshot spares the record's entity, so that others can still be retired."""
 
 
 @dataclass(frozen=True, slots=True)
 class RawGraph:
-    """The triples of an RDF file, as written. The records in it are yielded besides."""
+    """The triples of an RDF file, as written. The records in the file are yielded separately."""
 
     file: str
     triples: list[Quad]
@@ -156,7 +164,7 @@ class UnreadManifest:
 
 @dataclass(frozen=True, slots=True)
 class ReadsCatalog:
-    """The readings that follow build on what is stored, so no other write may come between."""
+    """The readings that follow depend on stored data, so no other write may come in between."""
 
 
 Reading = (

@@ -41,7 +41,7 @@ class LedgerView(Directory, Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """A reference as written, taken apart."""
+    """A reference as written, split into its name, its type and its id."""
 
     text: str
     name: str | None = None
@@ -68,8 +68,8 @@ def locate(
 ) -> Entity | None:
     """The entity of this type that has, or once had, this name.
 
-    Unless it is to be `exact`, letter case counts only where the platform has it count, and an
-    email address means the user who has it.
+    Unless `exact` is set, letter case is ignored on platforms that ignore it, and an email address
+    finds its user.
     """
     found = _current(directory, entity_type, parts) or _former(directory, entity_type, parts, exact)
     if entity_type.name != USER or exact or (found and not found.deleted):
@@ -79,7 +79,7 @@ def locate(
 
 
 def by_id(directory: Directory, entity_id: str) -> Entity | None:
-    """The id of an entity that was merged means the one that it became part of."""
+    """The entity with this id. The id of a merged entity finds the one that it was merged into."""
     entity = directory.entity(entity_id)
     if entity and entity.deleted:
         return directory.entity(directory.identities.survivor(entity_id))
@@ -183,7 +183,7 @@ def candidates(
 
 
 def known_to_tools(directory: Directory, text: str) -> list[Entity]:
-    """The entities that another tool has called so."""
+    """The entities that another tool knows by this name."""
     ids = dict.fromkeys(known.id for known in directory.identities.known(text))
     return [entity for entity in map(directory.entity, ids) if entity]
 
@@ -194,7 +194,7 @@ def known_as(directory: Directory, iri: str) -> Entity | None:
 
 
 def likeliest(entities: list[Entity]) -> list[Entity]:
-    """Of namesakes, a deleted one or a placeholder is meant only when there is no other."""
+    """Prefers live entities to deleted ones, and then real ones to placeholders."""
     if len(entities) < 2:
         return entities
 

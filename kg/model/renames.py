@@ -1,4 +1,4 @@
-"""The renames of an entity's columns, by which statements that use an old name are read."""
+"""The renames of an entity's columns, and how they apply to statements that use an old name."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -24,7 +24,7 @@ class ColumnRename(NamedTuple):
 
 
 def of(statements: Iterable[Statement]) -> list[ColumnRename]:
-    """The oldest first."""
+    """The renames that these statements record, oldest first."""
     return sorted(
         ColumnRename(number, tuple(old), name, each.source)
         for each in statements
@@ -49,7 +49,7 @@ def _folded(path: Iterable[str]) -> list[str]:
 def applied(
     structure: Structure, statement: Statement, renames: Iterable[ColumnRename]
 ) -> Statement:
-    """As if it had used the new names all along. A list that has both names is left alone."""
+    """Rewrites a statement with the new names. A list that has both names is left alone."""
     body = statement.body
     for rename in renames:
         body = _renamed(structure, body, rename.old, rename.name)
@@ -69,7 +69,7 @@ def _renamed(structure: Structure, body: Document, path: Path, name: str) -> Doc
             continue
         if not field.many:
             result[key] = _renamed(field.inner, held, path, name)
-        elif key != field.name:  # The names of all the columns that there are to be.
+        elif key != field.name:  # The value of a `membership_key`.
             if len(path) == 1 and name not in held:
                 result[key] = [name if each == path[0] else each for each in held]
         elif field.is_named_list:
@@ -91,7 +91,7 @@ def _renamed_parts(
 
 
 class RenamedParts(PartIndex):
-    """Finds a column by a name that it used to have, too."""
+    """Also finds a column by a name that it used to have."""
 
     def __init__(self, entity: Entity, document: Document, statements: Iterable[Statement]) -> None:
         super().__init__(entity.type.structure, document, entity.iri)

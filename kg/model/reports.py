@@ -1,4 +1,4 @@
-"""What an ingestion and a validation return."""
+"""What an ingestion, a validation and a backup return."""
 
 from collections.abc import Iterable
 
@@ -30,7 +30,7 @@ class Named(JsonStruct, frozen=True):
 
 
 class Removed(JsonStruct, frozen=True):
-    """Columns, mappings and tags are those of assets and edges that stay."""
+    """What a write removed. Columns, mappings and tags count only if their asset or edge stays."""
 
     assets: Named = field(default_factory=Named)
     columns: Named = field(default_factory=Named)
@@ -50,7 +50,10 @@ class Removed(JsonStruct, frozen=True):
 
 
 class IngestReport(JsonStruct, frozen=True):
-    """The first three counts are of the entities and edges that the input lists."""
+    """What a write did.
+
+    The first three counts cover the entities and edges that the input lists.
+    """
 
     created: int = 0
     updated: int = 0
@@ -77,7 +80,7 @@ class ValidationReport(JsonStruct, frozen=True):
         self._derive("conforms", not self.violations)
 
     def as_turtle(self) -> str:
-        """A `sh:ValidationReport`. As SHACL lays down, a warning too makes `sh:conforms` false."""
+        """The report as RDF. As SHACL requires, a warning also makes `sh:conforms` false."""
         report = BlankNode("report")
         findings = [(f, "sh:Violation") for f in self.violations]
         findings += [(f, "sh:Warning") for f in self.warnings]
@@ -123,9 +126,9 @@ class Backup(JsonStruct, frozen=True, omit_defaults=True):
     """What `backup` and `restore` say of a file."""
 
     time: int
-    """When it was made, in milliseconds since 1970."""
+    """When the backup was made, in milliseconds since 1970."""
     sequence: int
-    """Of the last change that it has."""
+    """The sequence of the last change in the backup."""
     rows: int
     checksum: str
     """The SHA-256 in its last line."""

@@ -28,7 +28,10 @@ def hide_all(_: Iterable[str]) -> bool:
 
 
 def profile_counts(profile: Any) -> Document:
-    """What is not known to be a count is taken for a value. DataHub's names are alike."""
+    """Keeps the counts and labels of a profile, in either tool's names. The rest may be data.
+
+    Anything else may be a data value. Fits DataHub's too.
+    """
     return {
         key: held
         for key, held in (profile.items() if isinstance(profile, dict) else ())
@@ -41,7 +44,7 @@ def mask_tool_data(tool_data: Document, hides: Hides = hide_all) -> Document:
 
 
 def mask_profile(key: str, held: Any, hides: Hides = hide_all) -> Any:
-    """One value of `toolData`. A column's key is as `columns.address.children.city.profile`."""
+    """Masks one value of `toolData`. A key looks like `columns.address.children.city.profile`."""
     if key == "dataModel.columns":
         return _mask_column_profiles(held, (), hides)
     if held is None or not key.endswith(".profile"):
@@ -75,18 +78,18 @@ _UNREADABLE = (ValueError, TypeError, RecursionError, MemoryError)
 
 
 class Mask:
-    """What an asset's tags say has to be hidden.
+    """Hides the values that an asset's tags mark as personal.
 
     A message need not have the layout of the fields: a map's keys, a union's branches and the
-    levels of a recursive type come between. So a key that is no field in its place is masked if
-    any personal field has its name. If the message lacks a personal field, a key that names no
-    field at all may be its new name, and is masked too.
+    levels of a recursive type come between. So a key that is no field in its place is masked if any
+    personal field has its name. If the message lacks a personal field, a key that names no field at
+    all may be its new name, and is masked too.
     """
 
     def __init__(
         self, structure: Structure, asset: Document, said: Iterable[Statement], lookup: Lookup
     ) -> None:
-        """`said` adds the fields that are masked without a tag, and those that the asset lost."""
+        """`said` adds the fields that are masked without a tag, or that the asset has lost."""
         self._lookup = lookup
         self._hides_all = self._is_tagged(asset)
         fields = [(plain(path), field) for path, field in fields_in(structure, asset)]
@@ -111,7 +114,7 @@ class Mask:
         self._expected = {p[-1] for p in self._tagged if not is_under(p[:-1], self._tagged)}
 
     def covers(self, path: Path) -> bool:
-        """Whether the field is masked, by itself or with one that holds it."""
+        """Whether the field is masked, itself or as part of a field that holds it."""
         return is_under(plain(path), self._tagged)
 
     def hides(self, path: Iterable[str] = ()) -> bool:
@@ -121,7 +124,7 @@ class Mask:
         return self._hides_all or found in self._personal or found in self._holders
 
     def over(self, sample: Any) -> Any:
-        """Masking again changes nothing."""
+        """The masked sample. Masking it again changes nothing."""
         if not self.hides():
             return sample
         if not isinstance(sample, dict):
@@ -178,13 +181,16 @@ class Mask:
         return MASK if path in self._holders and value is not None else value
 
     def _is_another_record(self, message: Document) -> bool:
-        """A Protobuf file's other messages are fields, but each is sent by itself."""
+        """Whether it is a Protobuf file's other message, which is a field but is sent alone."""
         keys = plain(message)
         records = (path for path in self._holders if len(path) == 1)
         return any(all((*record, key) in self._known for key in keys) for record in records)
 
     def _text(self, text: str, path: Path) -> str:
-        """A value may be an object as text. If that is not JSON, only its words can be read."""
+        """Masks an object that is held as text.
+
+        If it is not JSON, look for personal fields' names.
+        """
         try:
             if (value := _parsed(text)) is None:
                 is_named = ":" in text and any(name in _plain(text) for name in self._names)
@@ -202,7 +208,7 @@ class Mask:
         is_new = lacks and path[-1] not in self._known_names and not _has_keys(held)
         if is_new or not self._names.isdisjoint(_spellings(key)):
             return MASK
-        # Below an unknown key no place is sure, so only names count there.
+        # Below an unknown key the path means nothing, so match by name alone.
         return self._value(held, (*above, "?"), lacks)
 
 
@@ -235,7 +241,7 @@ def is_about_privacy(tag_id: str, lookup: Lookup) -> bool:
 
 
 def is_under(path: Path, paths: Collection[Path]) -> bool:
-    """Whether it is one of them, or inside one."""
+    """Whether `path` is one of `paths`, or inside one."""
     return any(path[:length] in paths for length in range(1, len(path) + 1))
 
 
@@ -248,7 +254,7 @@ def plain(path: Iterable[str]) -> Path:
 
 
 def _plain(name: str) -> str:
-    """Serializers write `first_name` as `firstName` too."""
+    """Drops case and separators, because serializers also write `first_name` as `firstName`."""
     return re.sub(r"[\W_]", "", name).casefold() or name
 
 
@@ -257,7 +263,7 @@ def _spellings(key: str) -> Path:
 
 
 def _keys(value: Any) -> Iterator[str]:
-    """At every depth."""
+    """Yields the keys at every depth."""
     if isinstance(value, dict):
         yield from (name for key in value for name in _spellings(key))
         value = [*value.values()]

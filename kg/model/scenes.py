@@ -14,7 +14,7 @@ WAYS: tuple[Way, ...] = ("up", "down")
 
 
 def key(iri: str, part: Way | Literal["columns", ""] = "") -> str:
-    """A short key, for use in URLs, of an asset, one of its sides or its list of columns."""
+    """A short key for URLs. It stands for an asset, one of its sides, or its list of columns."""
     return part[:1] + hashlib.blake2b(iri.encode(), digest_size=4).hexdigest()
 
 
@@ -45,9 +45,9 @@ class PictureOptions:
     kept: tuple[str, ...] = ()
     """The keys of the assets on the way to the traced column, which stay in the picture."""
     find: str = ""
-    """In a fan or a long list, the names that hold this come first."""
+    """In a fan or a long list, the names that contain this text come first."""
     is_static: bool = False
-    """Whether it is for a file. Nothing can be opened there, so it shows more at once."""
+    """Whether the picture is for a file. Nothing can be opened there, so more is shown at once."""
 
     @property
     def ways(self) -> tuple[Way, ...]:
@@ -111,7 +111,7 @@ class ControlBar:
 @dataclass(frozen=True, slots=True)
 class ColumnLine:
     name: str
-    """Its IRI."""
+    """The column's IRI."""
     control: Control
     data_type: str
     highlight: Literal["traced", "derived", "indirect", ""]
@@ -122,7 +122,7 @@ class ColumnLine:
 
 @dataclass(frozen=True, slots=True)
 class PipelineLine:
-    """A pipeline. The edges that it makes end at its line."""
+    """A pipeline's line in a box. The edges that the pipeline makes end at this line."""
 
     name: str
     label: str
@@ -157,7 +157,7 @@ class Box:
 
 
 End = tuple[str, str]
-"""The name of a box, and that of a line in it. With an unknown line, it is the box's title."""
+"""The names of a box and of a line in it. An unknown line means the box's title."""
 
 
 @dataclass(frozen=True, slots=True)

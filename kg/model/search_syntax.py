@@ -1,4 +1,4 @@
-"""The language of a search, and how text is split into words. Any text is a valid query."""
+"""The search syntax, and how text is split into words. Any text is a valid query."""
 
 import re
 import unicodedata
@@ -12,7 +12,7 @@ MOST_HITS = 1000
 LONGEST_WORD = 200
 
 UNSPACED = "\u0e00-\u0e7f\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-"""Scripts whose words are not parted by spaces. Each character counts as a word."""
+"""Scripts that put no spaces between words. Each character counts as a word."""
 _WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 _CAMEL_CASE_BOUNDARY = re.compile(
     r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z](?!s\b)[a-z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)"
@@ -69,7 +69,7 @@ def filter_for(field: str, value: str) -> str:
 
 
 def parse(text: str) -> Expression:
-    """Terms side by side all have to match, and bind more tightly than OR."""
+    """Parses a query. Adjacent terms must all match, and bind more tightly than OR."""
     if len(text) > _LONGEST_QUERY:
         raise UsageError(f"The search is longer than {_LONGEST_QUERY:,} characters. Shorten it.")
     return _group(list(_TOKEN.finditer(text))[::-1], 0, None)

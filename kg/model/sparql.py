@@ -26,9 +26,9 @@ GRAPH_FORMATS = (
 class QueryLimits:
     seconds: float = 30
     mebibytes: int = 1024
-    """Of memory, and again of the result's size."""
+    """Limits both the memory of a query and the size of its result."""
     rows: int = 1_000_000
-    """Solutions, or triples."""
+    """Limits the number of solutions or triples."""
 
     def __post_init__(self) -> None:
         if not all(0 < limit < 2**31 for limit in (self.seconds, self.mebibytes, self.rows)):
@@ -37,7 +37,7 @@ class QueryLimits:
 
 @dataclass(frozen=True, slots=True)
 class ResultFile:
-    """A whole result, in an open file that has no name."""
+    """A complete result, in an open temporary file."""
 
     media_type: str
     content: BinaryIO

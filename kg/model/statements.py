@@ -19,29 +19,29 @@ DELETION = "deletion"
 IMPLIED = "implied"
 PLACEHOLDER = "placeholder"
 PARTIAL = "+"
-"""Starts the name of a part that adds to an entity, and does not vouch that it exists."""
+"""Starts the name of a part that adds to an entity without saying that the entity exists."""
 PATCHES = f"{PARTIAL}patches"
 DERIVED = f"{PARTIAL}derived"
 """The catalog's own statement of the tags that reach an entity's columns by lineage."""
 PLATFORM = f"{PARTIAL}platform"
-"""Its own statement of a service's platform, as the tools bound to it have told."""
+"""The catalog's own statement of a service's platform, taken from the tools bound to it."""
 EXPIRY_CANCELLED = f"{PARTIAL}reprieve"
-"""Its own statement that an `expiresAt` which has passed no longer holds."""
+"""The catalog's own statement that cancels an `expiresAt` which has passed."""
 MISSING = f"{PARTIAL}missing"
 """A crawl's note that it no longer sees the entity."""
 RENAMED = f"{PARTIAL}renamed"
-"""A source's note of the name that the entity had, and of the one that it gave it."""
+"""A source's note that it renamed the entity, with the old and the new name."""
 RENAMED_COLUMNS = f"{PARTIAL}renamed-columns"
 REVIVED = f"{PARTIAL}revived"
 """A source's note of the deletions that its write overruled."""
 KEPT_TAGS = f"{PARTIAL}kept-tags"
 """The catalog's note of derived tags whose lineage led through a column that has gone."""
 MASKED = f"{PARTIAL}masked"
-"""Its note of the fields that are masked without a tag, each with whether it awaits a successor."""
+"""The catalog's note of the fields masked without a tag, and whether each awaits a successor."""
 NOTES = frozenset({MISSING, RENAMED, RENAMED_COLUMNS, REVIVED, KEPT_TAGS, MASKED})
 """These parts hold no fields, and no snapshot retires them."""
 MERGED = "@"
-"""In a part, it comes before the id of a merged entity, or a tool's name for it."""
+"""In a part's name, comes before the id of a merged entity or a tool's name for it."""
 
 
 Key = tuple[str, str]
@@ -56,7 +56,7 @@ def check_source(name: str) -> None:
 
 
 def nameless(part: str) -> str:
-    """What a part goes by once the entity that it is named for has been erased."""
+    """The name that a part gets when the entity that it is named after is erased."""
     return f"erased:{sha256(part.encode()).hexdigest()[:32]}"
 
 
@@ -67,7 +67,7 @@ def route_key(route: Route) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Statement:
-    """One part of one source's word on an entity. The body holds an IRI for each reference."""
+    """One part of what one source says about an entity. References in the body are IRIs."""
 
     source: str
     part: str
@@ -76,19 +76,20 @@ class Statement:
     retired: bool = False
     """Withdrawn, but kept so that a soft-deleted entity still has its content."""
     since: int = 0
-    """When it was first made, on the entity's own clock."""
+    """When the statement was first made, on a counter that each entity has for itself."""
     changed: Mapping[str, int] = field(default_factory=dict)
-    """When each value that has changed since then last did."""
+    """When each value last changed, by its `route_key`, if that was after `since`."""
     names: Mapping[str, str] = field(default_factory=dict)
-    """The names that its tool wrote, each with the id that it was taken to mean."""
+    """The names that the source's tool wrote, each with the id that it was resolved to."""
     annotates: bool = False
-    """Whether the entity is another source's, so that this does not keep it alive."""
+    """Whether the entity is another source's, so that this statement does not keep it alive."""
     observed: int | None = None
-    """When its lists of columns were first seen as they are now, if it observes them.
+    """When the source first saw the columns as they are now, if it observes them.
 
-    It is 0 where that time is not known."""
+    It is 0 where that time is not known.
+    """
     stable_ids: Mapping[str, str] = field(default_factory=dict)
-    """As in its record."""
+    """See `Record.stable_ids`."""
 
     @property
     def key(self) -> Key:
@@ -96,7 +97,7 @@ class Statement:
 
     @property
     def lists(self) -> bool:
-        """Whether it speaks of the entity as one that exists."""
+        """Whether the statement says that the entity exists."""
         return not (self.is_amendment or self.retired)
 
     @property
@@ -127,7 +128,7 @@ class Statement:
 
     @property
     def content(self) -> tuple[object, ...]:
-        """All but its dates."""
+        """Everything in the statement except its times."""
         stance = (self.partial, self.retired, self.annotates, self.observed and True)
         return self.body, self.names, self.stable_ids, stance
 
@@ -148,7 +149,7 @@ def stamp(
     existing: Iterable[Statement],
     renewed: Collection[Route] = (),
 ) -> Statement:
-    """Dates a statement. What counts as new is `renewed`, or differs from its predecessor."""
+    """Sets a statement's times. A value is new if it is in `renewed`, or differs from before."""
     existing = list(existing)
     now = 1 + max((max((s.since, *s.changed.values())) for s in existing), default=0)
     old = next((s for s in existing if s.key == new.key), None)

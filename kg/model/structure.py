@@ -39,11 +39,11 @@ class Structure:
     is_extension: bool = False
     """Whether these are the typed properties under `extension`."""
     is_open: bool = False
-    """Whether it takes other keys besides, as they are."""
+    """Whether the object also accepts other keys, which are kept as they are."""
     composite: set[str] = field(default_factory=set)
     """The names of the fields that are references, or objects with fields."""
     plain: set[str] = field(default_factory=set)
-    """The names of the fields that hold a value, of which the latest counts."""
+    """The names of the fields that hold a plain value, where the latest source wins."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -57,10 +57,14 @@ class Field:
     in_graph: bool
     secret: bool
     curated: bool
-    """Whether people look after it, where other fields describe what a system has."""
+    """Whether people maintain the field. Other fields describe what a system has."""
     merge: Literal["latest", "union", "any", "keys", "verdict", "constraints"]
-    """Whose value counts: the latest source's, every source's, any that says true, or the
-    latest for each key."""
+    """How sources merge.
+
+    `latest`: the latest source wins. `union`: all values are combined. `any`: true if any source
+    says so. `keys`: the latest wins for each key. `verdict`: like `latest`, but a failed run wins.
+    `constraints`: like `latest`, but foreign keys are combined.
+    """
     goes_with: tuple[str, ...]
     """A source's value counts only if that source agrees with the winner of these fields."""
     inner: Structure
@@ -85,10 +89,10 @@ class Field:
     """Whether it is nested, or an `extension` with typed properties."""
     is_reference: bool = field(init=False)
     is_verbatim: bool = field(init=False)
-    """Whether a text that is given for it is kept as it is."""
+    """Whether a text value is stored exactly as it was given."""
 
     def __post_init__(self) -> None:
-        # They are asked so often that properties would show in every profile.
+        # These are read so often that properties would show in every profile.
         is_respelt = self.many or self.choices or self.upper_case or self.kind is Kind.MANAGED
         object.__setattr__(self, "is_verbatim", not is_respelt)
         object.__setattr__(self, "is_nested", self.kind in (Kind.PART, Kind.GROUP))
@@ -99,7 +103,7 @@ class Field:
 
     @property
     def is_named_list(self) -> bool:
-        """Whether it holds columns, or their like."""
+        """Whether the field holds a list of columns, schema fields or tasks."""
         return self.many and self.is_nested and self.inner.is_named
 
     def values(self, value: Any) -> list[Any]:

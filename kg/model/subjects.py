@@ -1,4 +1,4 @@
-"""A registry's subjects: what their names say, and how their schemas refer to each other."""
+"""A schema registry's subjects, their versions, and how their schemas refer to each other."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
@@ -12,25 +12,25 @@ VALUE, KEY = "-value", "-key"
 STATE_PREFIX = "subject:"
 """Starts the key of the dossier of another registry's subject."""
 LATEST = -1
-"""As a reference's version."""
+"""The version in a reference that means the subject's latest version."""
 OTHER_MESSAGE = "message "
 """Starts the type of a topic's field that stands for another message of its Protobuf file."""
 
 
 class SubjectReference(Struct, frozen=True):
     name: str
-    """As the schema that refers writes it: an Avro full name, a `$ref` or an import's path."""
+    """The name in the referring schema: an Avro full name, a `$ref` or an import's path."""
     subject: str
     version: int
 
 
 class Content(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What an id stands for."""
+    """The schema that an id stands for."""
 
     language: Language
     text: str
     serialized: str | None = None
-    """Where that differs from the text."""
+    """The form that `format=serialized` returns, if it differs from the text."""
     references: tuple[SubjectReference, ...] = ()
     metadata: dict[str, Any] | None = None
     rule_set: dict[str, Any] | None = None
@@ -62,10 +62,10 @@ class SchemaRequest:
     content: Content
     normalize: bool = False
     id: int | None = None
-    """Only an import gives it."""
+    """Only an import sets the id."""
     version: int | None = None
     guid: str | None = None
-    """Only an import keeps it."""
+    """Only an import keeps the GUID that the client sent."""
 
 
 def topic_named_by(subject: str, suffixes: tuple[str, ...] = (VALUE,)) -> str | None:

@@ -56,7 +56,7 @@ STRING, INTEGER, BOOLEAN = iri("xsd:string"), iri("xsd:integer"), iri("xsd:boole
 
 
 def text(value: str) -> Term:
-    """JSON's escapes are among those of N-Triples."""
+    """A plain literal. JSON's escapes are all valid in N-Triples."""
     return orjson.dumps(value).decode()
 
 
@@ -88,7 +88,7 @@ def index(triples: Iterable[Quad | Triple]) -> Nodes:
 
 
 def lines(nodes: Mapping[Term, Description]) -> list[str]:
-    """As N-Triples, which SPARQL's `INSERT DATA` reads too."""
+    """The triples as lines of N-Triples, which SPARQL's `INSERT DATA` also reads."""
     return [
         f"{node} {name} {value} .\n"
         for node, description in nodes.items()

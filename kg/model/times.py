@@ -24,15 +24,15 @@ _LOST_PLUS = re.compile(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$")
 
 
 def seconds_in(duration: str) -> int | None:
-    """`None` unless it is a number and s, m, h, d or w."""
+    """The seconds in a duration such as `7d`, or `None` if the text is not a duration."""
     match = re.fullmatch(r"([0-9]{1,12})([smhdw])", duration)
     return int(match[1]) * _SECONDS[match[2]] if match else None
 
 
 def parse_time(moment: Moment) -> int:
-    """Milliseconds since 1970, and no fewer than 0.
+    """A moment as milliseconds since 1970, and never below 0.
 
-    A date means its first moment. With no zone, a date or a time is in this machine's.
+    A date means the start of that day. Without a time zone, this machine's zone is used.
     """
     try:
         time = (
@@ -64,12 +64,16 @@ def _of_datetime(moment: datetime) -> int:
 
 
 def iso(time: int) -> str:
-    """In UTC. `parse_time` reads it back."""
+    """A time as ISO 8601 in UTC, which `parse_time` reads back."""
     return (_EPOCH + time * _MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def for_a_server(moment: Moment | None) -> str | None:
-    """A time is read in the caller's zone, and an age by the clock that dates the writes."""
+    """A moment as a client sends it.
+
+    A time is resolved here, in the caller's zone. An age is left to the server, whose clock dates
+    the writes.
+    """
     if moment is None or (isinstance(moment, str) and _age(moment.strip()) is not None):
         return moment
     return iso(parse_time(moment))

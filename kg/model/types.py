@@ -19,7 +19,7 @@ USER = "user"
 
 
 def context_key(name: str) -> str:
-    """Keeps a user's `project` apart from a dashboard's own."""
+    """The context key of an extension's property. It keeps a user's `project` apart from ours."""
     return f"extension.{name}"
 
 
@@ -28,7 +28,7 @@ def prefixes_of(context: Document) -> dict[str, str]:
 
 
 def context_terms(schema: Document, context: Document) -> Document:
-    """The properties' definitions, in whole IRIs, so that no prefix has to come along."""
+    """The context terms of a schema's properties, with full IRIs so that they need no prefixes."""
     terms, prefixes = {}, prefixes_of(context)
     for name in schema["properties"].keys() & context.keys():
         spelt = context[name] if isinstance(context[name], dict) else {"@id": context[name]}
@@ -49,7 +49,7 @@ def extension_schema(files: Iterable[str], schemas: Mapping[str, Document]) -> D
 
 
 def with_column_extension(fields: Document, extension: Document) -> Document:
-    """`fields.json`, with this for each column's `extension`."""
+    """`fields.json`, with `extension` as the schema of each column's `extension`."""
     column = fields["$defs"][COLUMN]
     column = column | {"properties": column["properties"] | {"extension": extension}}
     return fields | {"$defs": fields["$defs"] | {COLUMN: column}}
@@ -77,13 +77,15 @@ class EntityType:
     """Types are written in this order, which puts most things before what refers to them."""
     classes: tuple[str, ...]
     stem: str
-    """Of its schema's and its context's file."""
+    """The file name of the type's schema and context, without the suffix."""
     container_field: str | None
     nests: bool
-    """Whether it may stand inside another of its type, named by `parent`."""
+    """Whether an entity may be inside another of its type, which `parent` names."""
     is_attached: bool
-    """Whether it is about its container, and no content of it. It goes and comes back with that,
-    and neither creates it nor keeps it."""
+    """Whether the entity describes its container rather than being content of it, as a test does.
+
+    It is deleted and restored with the container, and neither creates it nor keeps it alive.
+    """
     infix: str | None
     """A fixed part between the container's name and its own."""
     is_added: bool
@@ -119,7 +121,10 @@ class EntityType:
 
     @cached_property
     def containers(self) -> "tuple[EntityType, ...]":
-        """Where there are several, the length of a full name tells which it is."""
+        """The possible types of container.
+
+        If there are several, the length of a full name decides.
+        """
         if self.container_field is None:
             return ()
         targets = self.structure.fields[self.container_field].targets
@@ -130,7 +135,7 @@ class EntityType:
         return next(iter(self.containers), None)
 
     def container_with(self, length: int) -> "EntityType | None":
-        """The type of container whose full names have so many parts."""
+        """The type of container whose full names have `length` parts."""
         return next((each for each in self.containers if len(each.pattern) == length), None)
 
     @cached_property
@@ -146,7 +151,7 @@ class EntityType:
 
     @cached_property
     def parent_fields(self) -> tuple[str, ...]:
-        """The fields that say where the entity stands, the nearest parent's first."""
+        """The fields that name the entity's parent, the nearest parent first."""
         return tuple(filter(None, ("parent" if self.nests else None, self.container_field)))
 
     @cached_property
@@ -166,7 +171,10 @@ class EntityType:
         return any(field.is_nested and field.inner.is_named for field in self.predicates)
 
     def fit(self, parts: list[str]) -> list[str] | None:
-        """The parts of a full name as this type has them, if they can be one of its names."""
+        """Adapts the parts of a full name to this type.
+
+        `None` if they cannot be one of its names.
+        """
         if self.is_attached:
             return parts if self.container_with(len(parts) - 1) else None
         expected = len(self.pattern)
@@ -179,7 +187,7 @@ class EntityType:
         return parts if len(parts) == expected and self.infix in (None, parts[-2]) else None
 
     def parent_of(self, parts: list[str]) -> "tuple[EntityType, list[str]] | None":
-        """The type and name of the entity that holds the one of this type with this name."""
+        """The type and the name of the parent of the entity with this name."""
         if self.nests and len(parts) > len(self.pattern):
             return self, parts[:-1]
         if self.is_attached and (holder := self.container_with(len(parts) - 1)):

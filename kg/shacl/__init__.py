@@ -1,5 +1,5 @@
-"""SHACL, compiled from the shapes into plain functions, with pySHACL as the authority.
+"""SHACL shapes compiled into plain functions, with pySHACL as the reference.
 
-A compiled shape gives the results that pySHACL would, or raises `DoubtError`: for a construct that
-is not known here, and for a value that the two could read differently.
+A compiled shape gives the results that pySHACL would, or raises `UndecidedError`. It does that for
+an unsupported construct, and for a value that the two could read differently.
 """

@@ -1,4 +1,4 @@
-"""Whether nodes surely conform to a set of shapes, so that pySHACL need not be asked."""
+"""A fast test that nodes certainly conform to a set of shapes, so that pySHACL need not run."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -13,7 +13,7 @@ from kg.shacl.reads import Reads
 from kg.shacl.shapes import Compiler, Shape
 
 _EXTENSIONS = {terms.iri(name) for name in ("sh:target", "sh:parameter", "rdfs:subClassOf")}
-"""Any of these in the shapes can make targets or constraints that are not seen here."""
+"""Shapes that use any of these can have targets or constraints that the compiler does not see."""
 
 
 class CompiledShapes:
@@ -35,9 +35,9 @@ class CompiledShapes:
         return self._by_node.keys()
 
     def passes(self, graph: DataGraph, nodes: Mapping[Term, Description]) -> bool:
-        """Whether these nodes surely give no result, not even a warning.
+        """Whether these nodes certainly give no result, not even a warning.
 
-        Each has to list its superclasses among its types.
+        Each node has to list its superclasses among its types.
         """
         try:
             for shape, node in self._cases(nodes):
@@ -48,7 +48,7 @@ class CompiledShapes:
         return self._is_plain
 
     def context(self, graph: DataGraph, nodes: Mapping[Term, Description]) -> Iterator[Nodes]:
-        """What the shapes read for these nodes."""
+        """The triples that the shapes read when they validate these nodes."""
         return (self._reads(shape.node).triples(graph, node) for shape, node in self._cases(nodes))
 
     def _cases(self, nodes: Mapping[Term, Description]) -> Iterator[tuple[Shape, Term]]:
@@ -61,7 +61,10 @@ class CompiledShapes:
                     yield from ((s, v) for s in self._by_object[name] for v in description[name])
 
     def _select(self, *key: Term | None) -> list[Shape]:
-        """The key is a node's properties, `None`, and its types."""
+        """The shapes that apply to a node.
+
+        The key is its properties, `None`, and then its types.
+        """
         properties, types = key[: key.index(None)], key[key.index(None) + 1 :]
         shapes = [s for name in properties for s in self._by_subject.get(str(name), ())]
         shapes += [s for kind in types for s in self._by_class.get(str(kind), ())]

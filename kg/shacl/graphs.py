@@ -21,7 +21,7 @@ Parameters = dict[str, list[Term]]
 
 
 class UndecidedError(Exception):
-    """Only pySHACL can judge this."""
+    """The compiled shapes cannot decide this, so pySHACL has to."""
 
 
 class DataGraph(Protocol):
@@ -29,7 +29,7 @@ class DataGraph(Protocol):
     def values(self, node: Term, predicate: Term) -> Collection[Term]: ...
     def subjects(self, predicate: Term, value: Term) -> Collection[Term]: ...
     def classes(self, node: Term) -> Collection[Term]:
-        """With their superclasses."""
+        """A node's classes, with their superclasses."""
 
 
 class ShapesGraph:
@@ -41,7 +41,7 @@ class ShapesGraph:
         return {name[len(SH) : -1]: held for name, held in about.items() if name.startswith(SH)}
 
     def items(self, head: Term) -> list[Term]:
-        """Of an RDF list."""
+        """The items of an RDF list."""
         items: list[Term] = []
         while _FIRST in (cell := self.nodes.get(head, {})):
             if _REST not in cell or len(items) > len(self.nodes):
@@ -51,7 +51,7 @@ class ShapesGraph:
         return items
 
     def targets(self, node: Term) -> Parameters:
-        """A shape that is a class as well has its instances for targets."""
+        """A shape's targets by kind. A shape that is also a class targets its own instances."""
         parameters = self.parameters(node)
         found = {kind: parameters[kind] for kind in TARGETS if kind in parameters}
         if parameters and _CLASSES.intersection(self.nodes[node].get(terms.TYPE, ())):
@@ -65,7 +65,7 @@ class ShapesGraph:
         return [node for node in self.nodes if self.targets(node) and not self.is_off(node)]
 
     def members(self, name: str, value: Term) -> list[Term]:
-        """The shapes that a parameter holds the value nodes against."""
+        """The shapes that a parameter validates the value nodes against."""
         if name in ("and", "or", "xone"):
             return self.items(value)
         return [value] if name in ("node", "property", "not", "qualifiedValueShape") else []
@@ -75,7 +75,10 @@ class ShapesGraph:
         return [member for name, value in given for member in self.members(name, value)]
 
     def siblings(self, node: Term) -> list[Term]:
-        """The shapes that a value may not conform to, if it is to count for a qualified one."""
+        """SHACL's sibling shapes.
+
+        A value that conforms to one does not count for this qualified shape.
+        """
         own = self.parameters(node)
         if own.get("qualifiedValueShapesDisjoint") != [TRUE]:
             return []

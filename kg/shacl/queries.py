@@ -25,9 +25,9 @@ _QUERY = re.compile(
 
 
 class SparqlConstraint:
-    """It knows only triple patterns that lead forward from `$this`, and the simplest filters.
+    """Supports only triple patterns that lead forward from `$this`, and the simplest filters.
 
-    Anything else could see more of the graph than it is given, or be read differently by rdflib.
+    Any other query could read more of the graph than it is given, or mean something else to rdflib.
     """
 
     @classmethod
@@ -44,7 +44,10 @@ class SparqlConstraint:
         self.properties = set(self._first)
         self._text = text
         self._compared: set[Term] = set()
-        """The properties whose values a filter compares. Engines agree on plain text alone."""
+        """The properties whose values a filter compares.
+
+        The engines agree only on plain strings.
+        """
         compared = set(re.findall(_OTHER, parts["filters"]))
         reached = {"$this"}
         for statement in filter(str.strip, re.split(r"\s\.(?:\s|$)", parts["patterns"])):
@@ -66,9 +69,10 @@ class SparqlConstraint:
                 reached.update(value for value in values if value[0] in "?$")
 
     def offenders(self, graph: DataGraph, focus: Term) -> tuple[()]:
-        """It can only tell that there are none.
+        """Returns nothing if the node conforms, and otherwise raises `UndecidedError`.
 
-        Many nodes have the same tags, so the focus goes by a stand-in and answers are kept.
+        Many nodes have the same tags, so the focus node gets a fixed IRI and the answers are
+        cached.
         """
         first = {p: v for p, v in graph.about(focus).items() if p in self._first}
         rest = self._around(graph, (value for held in first.values() for value in held))

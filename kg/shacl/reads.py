@@ -1,7 +1,7 @@
 """Which triples a shape reads, as an automaton whose steps start at the focus node.
 
-Forwards it gives the part of the graph that pySHACL needs for a node. Backwards it gives the focus
-nodes that a changed triple bears on.
+Run forwards, it gives the part of the graph that pySHACL needs for a node. Run backwards, it gives
+the focus nodes that a changed triple affects.
 """
 
 import itertools
@@ -26,19 +26,19 @@ from kg.shacl.queries import SparqlConstraint
 from kg.shacl.values import COMPARISONS
 
 ANY = "*"
-"""In place of a property: a closed shape reads them all."""
+"""Stands for every property, because a closed shape reads them all."""
 _START, _END = 0, 1
 
 
 class Move(NamedTuple):
     start: int
     step: PredicatePath | None
-    """With none, the node stays the same."""
+    """`None` changes the state and stays at the same node."""
     end: int
 
 
 class Reads:
-    """`only` narrows it to one of the shape's parameters, with one of its values."""
+    """The automaton of one shape. `only` narrows it to one value of one parameter."""
 
     def __init__(
         self, shapes: ShapesGraph, node: Term, only: tuple[str, Term] | None = None
@@ -49,7 +49,7 @@ class Reads:
         self._leaving: dict[int, list[Move]] = defaultdict(list)
         self._arriving: dict[int, list[Move]] = defaultdict(list)
         self.moves: list[tuple[int, PredicatePath]] = []
-        """Each step that it takes, with the state that it takes it from."""
+        """Every step of the automaton, with the state that it starts from."""
         self._shape(_START, node, only)
 
     def _add(self, start: int, step: PredicatePath | None, end: int) -> None:
@@ -78,7 +78,7 @@ class Reads:
         elif name == "closed" and given == TRUE:
             self._add(value, PredicatePath(ANY), _END)
         elif name == "sparql":
-            with suppress(UndecidedError):  # Any other query is not for this automaton to follow.
+            with suppress(UndecidedError):  # The automaton cannot follow other queries.
                 query, inside = (
                     SparqlConstraint.of(self._shapes.parameters(given)),
                     next(self._states),
@@ -94,7 +94,7 @@ class Reads:
         return self._entries[node]
 
     def _path(self, start: int, path: Path) -> int:
-        """Returns the state in which it ends."""
+        """Adds the moves of a path, and returns the state in which it ends."""
         end = next(self._states)
         if isinstance(path, PredicatePath):
             self._add(start, path, end)
@@ -115,7 +115,7 @@ class Reads:
         return end
 
     def triples(self, graph: DataGraph, focus: Term) -> Nodes:
-        """All that the shape reads for one node. The class hierarchy is not among it."""
+        """All the triples that the shape reads for one node, except the class hierarchy."""
         found: dict[Term, dict[Term, set[Term]]] = defaultdict(lambda: defaultdict(set))
 
         def onward(state: int, node: Term) -> Iterator[tuple[int, Term]]:
@@ -137,9 +137,10 @@ class Reads:
     def foci(
         self, graph: DataGraph, state: int, node: Term, is_fresh: Callable[[Term], bool]
     ) -> Iterable[Term]:
-        """The nodes from which the shape gets to this one, in this state.
+        """The focus nodes from which the shape reaches this node in this state.
 
-        Only changed triples lead to a node that `is_fresh`, and those are followed up themselves.
+        The search stops at a node that `is_fresh`. Only changed triples lead to such a node, and
+        the caller follows those itself.
         """
 
         def back(state: int, node: Term) -> Iterator[tuple[int, Term]]:

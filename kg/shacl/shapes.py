@@ -23,7 +23,10 @@ from kg.shacl.values import Offenders
 
 
 class Breach(NamedTuple):
-    """What tells one result from another. `component` is named as its parameter is: `minCount`."""
+    """The identity of a validation result.
+
+    `component` is its parameter's name, such as `minCount`.
+    """
 
     source: Term
     """The shape, or the SPARQL-based constraint."""
@@ -31,7 +34,7 @@ class Breach(NamedTuple):
     focus: Term
     value: Term | None
     parameter: Term | None = None
-    """Which of the component's parameters it is. pySHACL does not say."""
+    """The parameter's value. pySHACL does not report it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +63,7 @@ Check = Callable[[DataGraph, Term, Collection[Term]], Offenders]
 NO_EFFECT = {"path", "message", "severity", "name", "description", "order", "group", *TARGETS}
 NO_EFFECT |= {"deactivated", "defaultValue", "flags", "prefixes", "declare", "ignoredProperties"}
 NO_EFFECT |= {"qualifiedValueShape", "qualifiedValueShapesDisjoint"}
-"""By themselves."""
+"""The parameters that are not constraints by themselves."""
 _NEEDS_VALUES = {"minCount", "hasValue", "equals", "sparql", "qualifiedMinCount"}
 """The constraints that can fail where a path leads to nothing."""
 ONLY_ON_PATHS = {"minCount", "maxCount", "lessThan", "lessThanOrEquals", "qualifiedValueShape"}
@@ -88,7 +91,7 @@ class Shape:
     path: Path | None = None
     constraints: tuple[Constraint, ...] = ()
     only_with: Term | None = None
-    """A property without which any node conforms."""
+    """If set, a node that lacks this property always conforms."""
 
     def holds(self, graph: DataGraph, focus: Term) -> bool:
         nodes = self.path.follow(graph, focus) if self.path else (focus,)
@@ -98,7 +101,7 @@ class Shape:
         return True
 
     def can_fail_on_addition(self, constraint: Constraint) -> bool:
-        """Whether a triple that is added could break one of its constraints."""
+        """Whether adding a triple could break this constraint of the shape."""
         if self.path:
             return constraint.name not in ("minCount", "hasValue")
         return constraint.name not in ("class", "node", "property", "and", "or") or any(
@@ -132,7 +135,8 @@ class Compiler:
 
     def shape(self, node: Term) -> Shape:
         if node not in self._compiled:
-            # It stays a doubt if it cannot be compiled, and is one wherever it refers to itself.
+            # This entry stays if the shape cannot be compiled, and is used where it refers to
+            # itself.
             self._compiled[node] = Shape(node, None, (Constraint("", node, _undecided),))
             with suppress(UndecidedError):
                 self._compiled[node] = self._compile(node, self._shapes.parameters(node))

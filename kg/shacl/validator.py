@@ -1,4 +1,4 @@
-"""pySHACL: the authority on conformance, and the author of the reports on records."""
+"""Runs pySHACL, which has the last word on conformance and writes the reports on records."""
 
 import logging
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ from kg.model.terms import Term, shorten
 from kg.shacl.shapes import Breach, ShapeResult
 
 _DEEPEST = 60
-"""Shapes within shapes. SHACL's own shapes need more than pySHACL's usual 15."""
+"""The deepest nesting of shapes. SHACL's own shapes need more than pySHACL's default of 15."""
 
 # Both libraries log what they also raise or report.
 for _name in ("pyshacl-validate", "rdflib.term"):
@@ -54,7 +54,7 @@ def _term(node: rdflib.term.Node | None) -> Term | None:
 
 
 def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[ShapeResult]:
-    """Each call has graphs of its own, because pySHACL changes the shapes graph."""
+    """Validates data. Each call builds new graphs, because pySHACL changes the shapes graph."""
     shapes_graph = to_graph(shapes)
     imported = MulPath(OWL.imports, "+") / SH.declare
     for holder, declared in list(shapes_graph.subject_objects(imported)):
@@ -80,7 +80,7 @@ def has_focus_nodes(data: Iterable[Quad], shapes: Iterable[Quad]) -> bool:
 
 
 def check_shapes(shapes: Iterable[Quad]) -> None:
-    """Holds them against SHACL's own shapes for shapes."""
+    """Validates shapes against SHACL's own shapes for shapes."""
     own = (files("pyshacl") / "assets" / "shacl-shacl.ttl").read_bytes()
     for result in validate(shapes, parse(own, RdfFormat.TURTLE)):
         subject = " ".join(

@@ -1,7 +1,7 @@
-"""The constraints that look at value nodes alone. Each gives the values that offend.
+"""The constraints that look only at value nodes. Each returns the values that fail it.
 
-rdflib takes two spellings of one number or time for one term. So where that could matter, a
-literal other than text, a plain integer or a plain boolean is a doubt.
+rdflib treats two spellings of one number or time as the same term. Where that could matter, any
+literal other than a string, a plain integer or a plain boolean raises `UndecidedError`.
 """
 
 import operator

@@ -34,14 +34,14 @@ _PSEUDOCOLUMNS = {
 @dataclass(frozen=True, slots=True)
 class Dialect:
     name: str
-    """As sqlglot has it. Empty for a platform that it does not know."""
+    """sqlglot's name for the dialect. Empty for a platform that sqlglot does not know."""
     grammar: sqlglot.Dialect
     fold: Callable[[str], str]
     pseudocolumns: frozenset[str]
     has_lateral_aliases: bool
     """Whether later outputs and WHERE can name an output."""
     has_late_aliases: bool
-    """Whether expressions in GROUP BY, HAVING, QUALIFY and ORDER BY can."""
+    """Whether expressions in GROUP BY, HAVING, QUALIFY and ORDER BY can name an output."""
     has_dotted_fields: bool
     has_whole_rows: bool
     has_json_arrows: bool
@@ -55,7 +55,7 @@ class Dialect:
         return name.name if name.args.get("quoted") else self.fold(name.name)
 
     def folded(self, name: exp.Expr) -> str:
-        """Equal for the names that the platform takes for the same."""
+        """A form of a name that is equal for all names which the platform treats as the same."""
         return name.name.lower() if self.fold is str else self.meant(name)
 
 
@@ -85,7 +85,7 @@ VALUES_NAMES = {"duckdb": ("col{}", 0), "spark": ("col{}", 1), "databricks": ("c
 """What the columns of VALUES are called, and the first one's number."""
 
 _SHARED_LISTS = {"databricks": "spark", "hive": "spark", "spark2": "spark"}
-# There, a user's function cannot hold a query, or has to be called with its schema.
+# In these dialects a user's function cannot hold a query, or has to be called with its schema.
 _WITH_HARMLESS_BARE_CALLS = ("sqlite", "tsql", "fabric", "trino", "presto", "athena")
 _RUNNING_QUERIES = re.compile(
     r"(cursor|database|query|schema|table)_to_xml\w*|ts_stat|ts_rewrite|crosstab\d?|dblink"
@@ -119,12 +119,16 @@ def name_of(call: exp.Expr) -> str:
 
 
 def is_built_in(name: str, dialect: Dialect, *, unless_listed: bool) -> bool:
-    """And reads no table. With `unless_listed`, the database's user functions are known."""
+    """Whether a function is built in and reads no table.
+
+    With `unless_listed`, the caller knows the database's user functions, so any other is built in.
+    """
     if _RUNNING_QUERIES.fullmatch(name.lower()):
         return False
     if unless_listed or dialect.name in _WITH_HARMLESS_BARE_CALLS:
         return True
-    is_parsed = name.upper() in dialect.grammar.parser_class.FUNCTIONS  # With other arguments.
+    # sqlglot knows it, with other arguments.
+    is_parsed = name.upper() in dialect.grammar.parser_class.FUNCTIONS
     return is_parsed or bool(_built_in(dialect.name).match(name.lower()))
 
 
@@ -142,7 +146,7 @@ def returns_rows(node: exp.Expr) -> bool:
 
 
 def columns_of(call: exp.Expr, dialect: Dialect) -> tuple[str, ...] | None:
-    """Of a function in FROM, if they are known."""
+    """The columns that a function in FROM returns, if they are known."""
     if isinstance(call, exp.Explode) and dialect.name == "snowflake":
         return _OF_FLATTEN
     if isinstance(call, exp.GenerateSeries):

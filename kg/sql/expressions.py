@@ -33,7 +33,7 @@ _NAMING_ONE_PART = {
     exp.Kwarg: "expression",
     exp.PropertyEQ: "expression",
 }
-"""Their other part is a name, but no column's."""
+"""The one child to trace in each of these nodes. The other is a name, but not of a column."""
 _SCHEMAS_OF_BUILT_INS = ("pg_catalog", "hll_count", "kll_quantiles", "keys", "aead")
 
 
@@ -68,7 +68,10 @@ class Expressions:
         return self.of_all([node], scope)
 
     def of_all(self, nodes: Iterable[exp.Expr | None], scope: Scope) -> ValueLineage:
-        """It keeps its own stack, because a long sum or filter is a deep tree."""
+        """The lineage of all these nodes.
+
+        It does not recurse, because a long sum is a deep tree.
+        """
         found, waiting = [], [node for node in nodes if node][::-1]
         while waiting:
             node = waiting.pop()
@@ -94,7 +97,7 @@ class Expressions:
             table = scope.table([part.name for part in parts[:-1]])
             return self._whole_row(table.rows, scope) if table else scope.column(parts[:-1])
         if node.table and node.name.lower() == "nextval" and not scope.table([node.table]):
-            return ValueLineage()  # Of a sequence.
+            return ValueLineage()  # A sequence's next value.
         if isinstance(node.this, exp.Identifier):
             return scope.column(parts)
         if node.this.is_int and scope.has_column(node.table):  # ClickHouse's `pair.1`.
@@ -198,7 +201,7 @@ class Expressions:
         return scope.state.add_problem(f"it is not known what the window {node.alias} is", own)
 
     def _lambda(self, node: exp.Lambda, scope: Scope) -> ValueLineage:
-        """sqlglot also takes `f(document -> 'key')` for one."""
+        """Traces a lambda. sqlglot also parses `f(document -> 'key')` as one."""
         names = frozenset(each.name.lower() for each in node.expressions)
         body = self.of_all([node.this], Scope(scope.state, scope, variables=names))
         first, start = node.expressions[0] if names else None, node.this

@@ -1,7 +1,7 @@
 """How a query uses each column that it names: it feeds an output, shapes the rows, or is read.
 
-Nothing is guessed. What is not understood, or could come from a place that is not known, is a
-problem, and the rest is traced all the same.
+Nothing is guessed. Whatever is not understood, or has an unknown origin, is recorded as a problem,
+and the rest is still traced.
 """
 
 from collections.abc import Collection, Sequence
@@ -22,18 +22,21 @@ __all__ = ["Fields", "Lookup", "QueryLineage", "Relation", "SourceColumn", "tabl
 @dataclass(slots=True)
 class QueryLineage:
     outputs: dict[str, set[SourceColumn] | None] = field(default_factory=dict)
-    """In their order. A constant has no source, and one whose sources are unknown has `None`."""
+    """Each output's sources, in order. A constant has none, and unknown sources are `None`."""
     indirect: set[SourceColumn] = field(default_factory=set)
     """The columns that filter, join, group, sort or limit."""
     read: set[SourceColumn] = field(default_factory=set)
-    """The other columns that it names. It breaks without them, but takes no value from them."""
+    """The other columns that the query names.
+
+    It breaks without them, but takes no value from them.
+    """
     has_all_outputs: bool = False
     problems: list[str] = field(default_factory=list)
-    """With any, this may leave something out."""
+    """If there are any, the lineage may be incomplete."""
     relations: set[str] = field(default_factory=set)
-    """The keys of those that it reads, even if it needs none of their columns."""
+    """The keys of the relations that the query reads, even if it needs none of their columns."""
     missing: set[str] = field(default_factory=set)
-    """The names that it reads where surely no such column is, in small letters."""
+    """The column names that the query reads and that certainly do not exist, in lower case."""
 
 
 def trace(
@@ -43,10 +46,10 @@ def trace(
     columns: Sequence[str] = (),
     functions: Collection[str] | None = None,
 ) -> QueryLineage:
-    """`columns` are what the database calls the outputs, if the query is a view's.
+    """Traces a query's lineage. For a view, `columns` are the database's names for the outputs.
 
     `functions` has the bare names of all the database's user functions that may read tables.
-    Without it, any function that is not known to be built in may.
+    Without it, any function that is not known to be built in is assumed to read tables.
     """
     checkpoint()
     try:
@@ -60,7 +63,7 @@ def trace(
 
 
 def tables(sql: str, platform: str) -> list[list[str]]:
-    """The names that a query reads, as a lookup gets them, even if it cannot be traced."""
+    """The tables that a query reads, named as for a `Lookup`, even if it cannot be traced."""
     try:
         statement = parse(sql, platform)
     except UnparsableSqlError:  # `trace` tells why.
@@ -121,7 +124,7 @@ def _outputs(
 
 
 def _names(statement: SqlStatement, rows: Rows, columns: Sequence[str]) -> Sequence[str]:
-    """Of the outputs. Databases differ in the order in which they spell out a `*`."""
+    """The names of the outputs. Databases differ in the order in which they expand a `*`."""
     own = [each.name for each in rows.columns]
     if not columns:
         return own

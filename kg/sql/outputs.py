@@ -28,7 +28,7 @@ class Outputs:
         self._expressions, self._binds_stars = expressions, binds_stars
 
     def select(self, node: exp.Select, scope: Scope) -> Rows:
-        """The scope has the tables of its FROM clause."""
+        """The rows of a SELECT. `scope` has the tables of its FROM clause."""
         state, dialect = scope.state, scope.state.dialect
         windows = node.args.get("windows") or ()
         scope.windows = {window.name.lower(): window for window in windows}
@@ -46,7 +46,7 @@ class Outputs:
             aliases = {each.alias.lower() for each in node.expressions if each.alias}
             scope.aliases |= {name: found for name in aliases if (found := rows.find(name))}
             scope.prefers_aliases = True
-        self._expressions.of_all(windows, scope)  # Even one that is not used names its columns.
+        self._expressions.of_all(windows, scope)  # An unused window still names its columns.
         shaping.append(self._expressions.of_all(map(node.args.get, _AFTER_GROUPING), scope))
         if group := node.args.get("group"):
             state.allow(group, _OF_GROUPS)
@@ -64,7 +64,7 @@ class Outputs:
         return self.sorted(node, rows.shaped_by(merged(shaping)), scope)
 
     def sorted(self, node: exp.Expr, rows: Rows, scope: Scope) -> Rows:
-        """By its ORDER BY, its LIMIT and their like."""
+        """Applies a node's ORDER BY, LIMIT and similar clauses."""
         shaping = []
         for clause in filter(None, map(node.args.get, sorted(SORTS_AND_LIMITS))):
             for part in clause.iter_expressions():
@@ -75,7 +75,10 @@ class Outputs:
         return rows.shaped_by(merged(shaping))
 
     def _key(self, node: exp.Expr, rows: Rows, nameable: Rows, scope: Scope) -> ValueLineage:
-        """It may give any output by its position, and some by their names."""
+        """A key to group or sort by.
+
+        It may give any output by position, or one of `nameable` by name.
+        """
         state = scope.state
         if isinstance(node, _KEY_LISTS):
             return merged(
@@ -95,7 +98,7 @@ class Outputs:
 
     def _items(self, node: exp.Select, scope: Scope) -> list[Rows]:
         made = []
-        if scope.prefers_aliases:  # Then even a later one wins over a column.
+        if scope.prefers_aliases:  # Then even a later alias wins over a column.
             for each in node.expressions:
                 if (name := each.alias) and not _keeps_name(each):
                     scope.aliases[name.lower()] = ValueLineage(
@@ -147,7 +150,7 @@ class Outputs:
         return self._changed(star, rows, scope)
 
     def _changed(self, star: exp.Expr, rows: Rows, scope: Scope) -> Rows:
-        """By EXCEPT, REPLACE and RENAME."""
+        """Applies a star's EXCEPT, REPLACE and RENAME."""
         for each in star.args.get("except_") or ():
             if not isinstance(each, exp.Column):
                 scope.state.not_understood(each)
@@ -171,7 +174,7 @@ class Outputs:
 
 
 def _name(item: exp.Expr, scope: Scope) -> str:
-    """PostgreSQL names a cast after what is cast."""
+    """The name of an output. PostgreSQL names a cast after the column that is cast."""
     through = (
         (exp.Paren, exp.Cast) if scope.state.dialect.name in ("postgres", "redshift") else exp.Paren
     )
@@ -184,7 +187,7 @@ def _name(item: exp.Expr, scope: Scope) -> str:
 
 
 def _keeps_name(item: exp.Expr) -> bool:
-    """As `orders.id AS id` does."""
+    """Whether an alias only repeats its column's name, as in `orders.id AS id`."""
     return isinstance(item.this, exp.Column) and item.this.name == item.alias
 
 
@@ -201,7 +204,7 @@ def _is_many(item: exp.Expr, *, is_named: bool) -> bool:
 
 
 def _is_key(item: exp.Expr) -> bool:
-    """Whether a query can group by it: it is no aggregate, or has columns outside of one."""
+    """Whether a query can group by an item: it is not an aggregate, or has columns outside one."""
     if not item.find(exp.AggFunc):
         return True
     outside = item.walk(prune=lambda each: isinstance(each, exp.AggFunc))
@@ -217,7 +220,7 @@ _FROM_DATA = "a PIVOT takes the names of its columns from the data"
 
 
 def pivoted(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
-    """The scope has the rows that go in."""
+    """The rows of a PIVOT or an UNPIVOT. `scope` has the rows that go in."""
     scope.state.allow(node, _UNDERSTOOD)
     return (_unpivot if node.unpivot else _pivot)(node, scope, expressions)
 
@@ -250,7 +253,7 @@ def _pivot(node: exp.Pivot, scope: Scope, expressions: Expressions) -> Rows:
 
 
 def _names(node: exp.Pivot, keys: list[exp.Expr], aggregates: list[exp.Expr]) -> list[str]:
-    """For each value in turn, one for each aggregate."""
+    """The names of a PIVOT's new columns: for each value, one for each aggregate."""
     if not node.this:
         return [each.name for each in node.args.get("columns") or ()]
     suffixes = [f"_{each.alias}" if each.alias else "" for each in aggregates] or [""]

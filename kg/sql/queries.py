@@ -23,7 +23,7 @@ from kg.sql.scopes import Scope, TableInScope, TraceState
 from kg.sql.syntax import cte_of, excerpt, is_named
 
 Lookup = Callable[[list[str]], Relation | None]
-"""Takes the parts of a name as the query has it, folded as its platform folds a bare one."""
+"""Finds a table by the parts of its name. Unquoted parts are folded as the platform does."""
 
 _HINTS = {"hint", "hints", "indexed", "locks", "settings", "options", "operation_modifiers"}
 _OF_SOURCES = frozenset({"this", "alias", "joins", "laterals", "pivots", "sample"})
@@ -48,7 +48,7 @@ class QueryTracer:
         self._outputs = Outputs(self._expressions, binds_stars=binds_stars)
         self._ctes: dict[int, Rows] = {}
         self.relations: dict[str, Rows] = {}
-        """Those that the query reads, by their keys."""
+        """The relations that the query reads, by their keys."""
 
     def rows(self, node: exp.Expr, outer: Scope) -> Rows:
         self._define(node, outer)
@@ -93,7 +93,10 @@ class QueryTracer:
         )
 
     def _define(self, node: exp.Expr, outer: Scope) -> None:
-        """A database may also check those that nothing reads, so their columns count as named."""
+        """Traces a WITH clause.
+
+        A database may check unused CTEs too, so their columns count as named.
+        """
         if not (clause := node.args.get("with_")):
             return
         self._state.allow(clause, frozenset({"expressions", "recursive"}))
@@ -116,7 +119,7 @@ class QueryTracer:
         return any(cte_of(each, self._dialect) is cte for each in node.find_all(exp.Table))
 
     def _recur(self, cte: exp.CTE, outer: Scope) -> None:
-        """From its first branch on, until a further round gives no column a further source."""
+        """Traces a recursive CTE from its first branch, until no column gains a source."""
         first = cte.this
         while isinstance(first, exp.Union | exp.Subquery):
             self._define(first, outer)
@@ -128,7 +131,7 @@ class QueryTracer:
         self._ctes[id(cte)] = rows
 
     def _set_operations(self, last: exp.SetOperation, outer: Scope) -> Rows:
-        """In a loop, because a long union is a deep tree."""
+        """Traces a chain of set operations in a loop, because a long union is a deep tree."""
         chain = [last]
         while isinstance(chain[-1].this, exp.SetOperation) and not chain[-1].this.ctes:
             chain.append(chain[-1].this)
@@ -146,7 +149,10 @@ class QueryTracer:
         return rows
 
     def _by_position(self, left: Rows, right: Rows) -> Rows:
-        """The branches have to stay equally wide, so each of their columns is needed."""
+        """Pairs columns by position.
+
+        The branches must stay equally wide, so every column is needed.
+        """
         whole = self._state.need((left + right).whole())
         if not (left.unlisted or right.unlisted) and len(left.columns) == len(right.columns):
             pairs = zip(left.columns, right.columns, strict=True)
@@ -161,7 +167,10 @@ class QueryTracer:
         return Rows(columns, made_from(uncertain).unlisted if left.unlisted else ())
 
     def _renamed(self, rows: Rows, node: exp.Expr) -> Rows:
-        """By the names in its alias. They go by position, so each such column is needed."""
+        """Applies an alias's column names.
+
+        They go by position, so each renamed column is needed.
+        """
         if not (names := node.alias_column_names):
             return rows
         if rows.unlisted:
@@ -251,7 +260,7 @@ class QueryTracer:
         return TableInScope(_alias(node) or tuple(map(str.lower, parts)), self._renamed(rows, node))
 
     def _function(self, node: exp.Expr, before: Scope) -> TableInScope:
-        """Its arguments decide how many rows there are, and each column is made from them."""
+        """A function in FROM. Its arguments decide the number of rows, and feed every column."""
         call = node if isinstance(node, exp.Unnest) else node.this
         if not isinstance(call, exp.Func | exp.Dot) or node.args.get("db"):
             known = [self._expressions.value(call, before)] if isinstance(call, exp.Func) else []
@@ -293,7 +302,10 @@ class QueryTracer:
         return TableInScope(parts, rows.shaped_by(whole), whole)
 
     def _joined(self, left: Scope, node: exp.Expr, before: Scope) -> Scope:
-        """A comma binds less tightly than a JOIN, so USING does not see what is before one."""
+        """Applies the joins.
+
+        A comma binds less tightly than JOIN, so USING does not see past one.
+        """
         earlier = Rows()
         for join in _joins(node):
             seen = _beside(before, left.tables, earlier + left.rows)
@@ -344,7 +356,7 @@ class QueryTracer:
         return rows.shaped_by(merged(shaping))
 
     def _array_join(self, join: exp.Join, rows: Rows, seen: Scope) -> Rows:
-        """ClickHouse's. An array without an alias gives way to its elements."""
+        """ClickHouse's ARRAY JOIN. An array without an alias is replaced by its elements."""
         for each in (join.this, *join.expressions):
             is_table = isinstance(each, exp.Table)
             value = seen.column(each.parts) if is_table else self._expressions.value(each, seen)
@@ -354,7 +366,7 @@ class QueryTracer:
 
 
 def _joins(node: exp.Expr) -> list[exp.Expr]:
-    """With Spark's lateral views, in the order of the text."""
+    """A node's joins and Spark's lateral views, in the order of the text."""
 
     def start(each: exp.Expr) -> int:
         return max((name.meta.get("start", 0) for name in each.find_all(exp.Identifier)), default=0)
@@ -368,7 +380,7 @@ def _alias(node: exp.Expr) -> tuple[str, ...]:
 
 
 def _beside(before: Scope, tables: Sequence[TableInScope], rows: Rows) -> Scope:
-    """In brackets, the tables before the brackets are in sight too, but come second."""
+    """The scope of a join. Tables before its brackets are visible too, but are searched second."""
     return Scope(before.state, before if before.tables else before.outer, tuple(tables), rows)
 
 

@@ -12,7 +12,7 @@ BEHIND_A_STAR = "the columns behind a * are not known"
 
 
 def is_name(text: str) -> bool:
-    """Whether a catalog can give it to a column."""
+    """Whether the catalog accepts this text as a column's name."""
     return 0 < len(text) <= 1024
 
 
@@ -22,14 +22,14 @@ class Relation(NamedTuple):
     key: str
     columns: Sequence[str] | None = None
     fields: Fields | None = None
-    """By column, where they are known."""
+    """The struct fields of each column, where they are known."""
 
 
 class SourceColumn(NamedTuple):
     relation: str
     column: str
     path: tuple[str, ...] = ()
-    """To a field inside the column."""
+    """The path to a field inside the column."""
 
 
 class ValueLineage(NamedTuple):
@@ -37,7 +37,7 @@ class ValueLineage(NamedTuple):
     shaping: frozenset[SourceColumn] = frozenset()
     """The columns that choose the rows of its subqueries."""
     problem: str = ""
-    """Why it may have further sources."""
+    """Why the value may have more sources than these."""
     fields: tuple["OutputColumn", ...] = ()
 
     @property
@@ -45,13 +45,13 @@ class ValueLineage(NamedTuple):
         return self.sources | self.shaping
 
     def field(self, name: str) -> "ValueLineage":
-        """A field that is not known may be made from any part of the value."""
+        """The lineage of a struct's field. An unknown field may come from any part of the value."""
         found = [each.value for each in self.fields if each.name.lower() == name.lower()]
         return merged(found) if found else self._replace(fields=())
 
 
 def merged(values: Iterable[ValueLineage]) -> ValueLineage:
-    """What is made from all of these. A single value keeps its fields."""
+    """The lineage of a value that is made from all of these. A single value keeps its fields."""
     given = list(values)
     if len(given) == 1:
         return given[0]
@@ -64,7 +64,7 @@ def merged(values: Iterable[ValueLineage]) -> ValueLineage:
 
 class OutputColumn(NamedTuple):
     name: str
-    """Empty if the query gives it none."""
+    """Empty if the query gives the column no name."""
     value: ValueLineage
 
 
@@ -74,9 +74,12 @@ class Unlisted(NamedTuple):
     value_of: Callable[[str], ValueLineage]
     reason: str = BEHIND_A_STAR
     is_of_table: bool = True
-    """Otherwise their sources exist whatever they are called, as those of an UNNEST do."""
+    """Whether they are a table's.
+
+    If not, as after UNNEST, their sources are the same for any name.
+    """
     without: frozenset[str] = frozenset()
-    """Names that they surely lack, in small letters."""
+    """Names that are certainly not among them, in lower case."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Rows:
     columns: tuple[OutputColumn, ...] = ()
     unlisted: tuple[Unlisted, ...] = ()
     shaping: frozenset[SourceColumn] = frozenset()
-    """The columns that choose, group or sort them."""
+    """The columns that filter, group or sort the rows."""
 
     def __add__(self, other: "Rows") -> "Rows":
         return Rows(
@@ -101,7 +104,7 @@ class Rows:
         return dict(found)
 
     def find(self, name: str) -> ValueLineage | None:
-        """Among the listed columns. Letter case counts only where several match."""
+        """Finds a listed column. Letter case counts only if several columns match."""
         found = self.by_name.get(name.lower(), ())
         exact = [each for each in found if each.name == name]
         return merged(each.value for each in exact or found) if found else None
@@ -110,7 +113,7 @@ class Rows:
         return [each for each in self.unlisted if name.lower() not in each.without]
 
     def whole(self) -> ValueLineage:
-        """What is made from every column."""
+        """The lineage of a value that is made from every column."""
         rest = (ValueLineage(problem=each.reason) for each in self.unlisted)
         return merged([*(each.value for each in self.columns), *rest])
 
@@ -123,7 +126,7 @@ class Rows:
         )
 
     def swapped(self, changes: Mapping[str, OutputColumn]) -> "Rows":
-        """With other columns in the places of those of these names."""
+        """Replaces the named columns, keeping their positions."""
         new = {name.lower(): column for name, column in changes.items()}
         columns = [new.get(each.name.lower(), each) for each in self.columns]
         columns += [column for name, column in new.items() if name not in self.by_name]

@@ -14,16 +14,16 @@ from kg.sql.syntax import excerpt
 
 @dataclass(slots=True)
 class TraceState:
-    """All that a statement names, and all that is not understood in it."""
+    """The columns that a statement names, and the problems found while tracing it."""
 
     dialect: Dialect
     named: set[SourceColumn] = field(default_factory=set)
     missing: set[str] = field(default_factory=set)
-    """The names that surely no column has, in small letters."""
+    """The column names that certainly do not exist, in lower case."""
     problems: dict[str, None] = field(default_factory=dict)
 
     def need(self, value: ValueLineage) -> ValueLineage:
-        """The statement breaks without the sources of this value."""
+        """Records that the statement breaks without the sources of this value."""
         self.named |= value.sources
         if value.problem:
             self.problems[value.problem] = None
@@ -36,7 +36,7 @@ class TraceState:
         return self.add_problem(f"{excerpt(node, self.dialect)} is not understood", *known)
 
     def allow(self, node: exp.Expr, understood: frozenset[str]) -> None:
-        """Any other argument of the node is a problem."""
+        """Records a problem for each argument of the node that is not in `understood`."""
         for key, held in node.args.items():
             if held and key not in understood:
                 part = held[0] if isinstance(held, list) else held
@@ -47,7 +47,7 @@ class TableInScope(NamedTuple):
     """One item of a FROM clause."""
 
     parts: tuple[str, ...]
-    """Its alias or its name, in small letters."""
+    """The table's alias or its name, in lower case."""
     rows: Rows
     element: ValueLineage | None = None
     """What its bare name stands for, if it is a function's result."""
@@ -67,7 +67,7 @@ class Scope:
     variables: frozenset[str] = frozenset()
     """A lambda's parameters, or the LEVEL of CONNECT BY."""
     is_last_resort: bool = False
-    """For the tables before a subquery that is not marked LATERAL."""
+    """Set for the tables before a subquery that is not marked LATERAL."""
 
     def outwards(self) -> Iterator["Scope"]:
         scope: Scope | None = self
@@ -76,7 +76,7 @@ class Scope:
             scope = scope.outer
 
     def table(self, parts: Sequence[str]) -> TableInScope | None:
-        """One of the two may have its schema where the other has not."""
+        """Finds a table by the end of its name, since only one side may give the schema."""
         wanted = [part.lower() for part in reversed(parts)]
         for scope in self.outwards():
             for table in scope.tables:
@@ -92,10 +92,10 @@ class Scope:
         return any(name.lower() in scope.variables for scope in self.outwards())
 
     def column(self, parts: Sequence[exp.Expr]) -> ValueLineage:
-        """A name such as `c`, `t.c`, `s.t.c`, `c.field` or `t.c.field`."""
+        """Resolves a name such as `c`, `t.c`, `s.t.c`, `c.field` or `t.c.field`."""
         written = [part.name for part in parts]
         if self.has_variable(written[0]):
-            return ValueLineage()  # The lambda's function has its values as another argument.
+            return ValueLineage()  # Its values come from another argument of the call.
         value, length = self._qualified(parts, written) or (self._bare(parts[0]), 1)
         return self.state.need(reduce(ValueLineage.field, written[length:], value))
 
@@ -130,7 +130,7 @@ class Scope:
                 continue
             table = next((each for each in scope.tables if each.parts[-1:] == (folded,)), None)
             column, alias = scope.rows.find(dialect.meant(name)), scope.aliases.get(folded)
-            if table and dialect.name == "bigquery":  # There a table's name wins.
+            if table and dialect.name == "bigquery":  # In BigQuery a table's name wins.
                 column = None
             meanings = [column, table and table.element, column and scope.prefers_aliases and alias]
             if known := [each for each in meanings if isinstance(each, ValueLineage)]:
@@ -169,7 +169,7 @@ def _either(name: exp.Expr, known: list[ValueLineage], maybe: list[Unlisted]) ->
 
 
 def _alias_or_column(name: exp.Expr, alias: ValueLineage, maybe: list[Unlisted]) -> ValueLineage:
-    """If the alias is made from the column of that name, it covers both."""
+    """Resolves a name that may be either. An alias that is made from that column covers both."""
     if all(each.value_of(name.name).sources <= alias.sources for each in maybe):
         return alias
     problem = f"it is not known whether {name.name} is an alias or a table's column"

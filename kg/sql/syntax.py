@@ -10,7 +10,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from kg.sql.dialects import Dialect, dialect_of
 
-logging.getLogger("sqlglot").disabled = True  # It logs what the result says too.
+logging.getLogger("sqlglot").disabled = True  # It would log what the result reports anyway.
 
 _WORDS = (TokenType.VAR, TokenType.IDENTIFIER)
 _OPERATORS = {TokenType.PLUS, TokenType.DASH, TokenType.STAR, TokenType.SLASH, TokenType.DPIPE}
@@ -35,7 +35,7 @@ class SqlStatement:
     query: exp.Expr
 
     def calls(self, functions: Collection[str]) -> Iterator[str]:
-        """Those of them that it calls. The tree has some functions under another name."""
+        """Which of `functions` are called. It reads the tokens, because the tree renames some."""
         for word, after in zip(self.tokens, self.tokens[1:], strict=False):
             if after.token_type is TokenType.L_PAREN and word.text.lower() in functions:
                 yield word.text
@@ -113,12 +113,12 @@ def excerpt(node: exp.Expr, dialect: Dialect) -> str:
 
 
 def is_named(table: exp.Table) -> bool:
-    """Otherwise it is a function's result."""
+    """Whether this is a named table, rather than a function's result."""
     return bool(table.this) and all(isinstance(part, exp.Identifier) for part in table.parts)
 
 
 def cte_of(table: exp.Table, dialect: Dialect) -> exp.CTE | None:
-    """The common table expression that a bare name means, if one is in sight of it."""
+    """The common table expression that a bare name means, if one is in scope."""
     if table.db or not is_named(table):
         return None
     name = dialect.folded(table.this)
@@ -153,7 +153,7 @@ def _is_later_branch(passed: list[exp.Expr]) -> bool:
 
 
 def filtering_names(sql: str, platform: str) -> set[str]:
-    """The bare names in a query's filters, in small letters. Each may be a column or an alias."""
+    """The bare names in a query's filters, in lower case. Each may be a column or an alias."""
     try:
         query = parse(sql, platform).query
     except UnparsableSqlError:  # Tracing it tells why.

@@ -1,4 +1,4 @@
-"""Avro's schema resolution, told as conflicts."""
+"""Avro's schema resolution, with each failure reported as a conflict."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -37,7 +37,7 @@ def resolve(reader: Type, writer: Type, sides: SchemaSides) -> list[Conflict]:
 
 
 def _by_label(reader: Type) -> dict[tuple[str, str], Type]:
-    """The branches by the labels that they answer to. The first one to claim a label has it."""
+    """The reader's branches by the kinds and names that they match. The first branch wins."""
     labelled: dict[tuple[str, str], Type] = {}
     for branch in reader.branches:
         labelled.setdefault((branch.kind, branch.name), branch)
@@ -99,7 +99,7 @@ def _contents(reader: Type, writer: Type, sides: SchemaSides) -> Findings:
 
 
 def _changes_meaning(reader: Type, writer: Type) -> bool:
-    """A logical type may be added or dropped, as the value stays. But a decimal is never text."""
+    """Adding or dropping a logical type keeps the value. But a decimal never reads as a string."""
     if reader.meaning and writer.meaning:
         return reader.meaning != writer.meaning
     return bool(reader.decimal or writer.decimal) and reader.kind != writer.kind

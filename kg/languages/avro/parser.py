@@ -24,7 +24,7 @@ LOGICAL = {
     **{("long", f"timestamp-{unit}"): "TIMESTAMP" for unit in ("millis", "micros", "nanos")},
     **{("long", f"local-timestamp-{unit}"): "DATETIME" for unit in ("millis", "micros", "nanos")},
 }
-"""The specification's logical types, but for decimals, with the catalog's names for them."""
+"""The specification's logical types except decimals, with the catalog's names for them."""
 
 
 @dataclass(eq=False, repr=False)
@@ -50,7 +50,7 @@ class Type:
 
     @property
     def decimal(self) -> tuple[int, int] | None:
-        """Precision and scale. The specification has an invalid logical type ignored."""
+        """The precision and scale. The specification says to ignore an invalid logical type."""
         precision, scale = self.attributes.get("precision"), self.attributes.get("scale", 0)
         if self.logical != "decimal" or self.kind not in ("bytes", "fixed"):
             return None
@@ -60,7 +60,7 @@ class Type:
 
     @property
     def meaning(self) -> tuple[object, ...] | None:
-        """What a logical type makes of the value, if the specification knows it and it is valid."""
+        """The logical type with its parameters, if the specification knows it and it is valid."""
         if self.decimal:
             return ("decimal", *self.decimal)
         pair = (self.kind, self.logical)
@@ -144,7 +144,7 @@ Parsed = tuple[Type, Any]
 
 
 class Parser:
-    """Avro's own libraries name no place in an error, and cannot read past an undefined name."""
+    """Avro's libraries give no position in errors, and cannot read past an undefined name."""
 
     def __init__(self, known: dict[str, Type], reference: str | None, *, lenient: bool) -> None:
         self.names = dict(known)

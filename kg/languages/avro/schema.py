@@ -33,7 +33,7 @@ _MAX_DECIMAL_BYTES = 512
 
 
 class _AvroDecoder:
-    """Unlike the libraries' readers, it bounds the work that a few bytes can ask for."""
+    """Decodes a message. Unlike the libraries, it limits the work that a few bytes can cause."""
 
     def __init__(self, cursor: Cursor) -> None:
         self._cursor = cursor

@@ -1,4 +1,4 @@
-"""The claim that a reader accepts all that a writer does, and what each keyword demands of it."""
+"""The claim that a reader accepts all that a writer does, and what each keyword requires."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +21,7 @@ from kg.languages.json_schema.nodes import (
 from kg.languages.schema import Conflict, SchemaSides, field_name
 
 Writers = tuple[SchemaNode, ...]
-"""Nodes that all hold, with their parts."""
+"""The nodes that a written value satisfies all at once, with their parts."""
 
 _FINITE: dict[str, list[Any]] = {"null": [None], "boolean": [True, False]}
 _LOOK_AHEAD = 3
@@ -45,7 +45,7 @@ def step(
     path: tuple[str, ...] = (),
 ) -> PairStep[SubschemaClaim]:
     held = tuple(with_parts(writers))
-    # Without the references and choices that led here, a recursive claim repeats at once.
+    # Drop the references and choices that led here, so that a recursive claim repeats at once.
     if kind in kinds_of(held) and not open_choice(held):
         ruling = tuple(node for node in held if node.has_rules)
         held = held if open_choice(ruling) else ruling
@@ -53,7 +53,7 @@ def step(
 
 
 def open_choice(writers: Writers) -> list[SchemaNode] | None:
-    """The branches of a choice that the writers have not made yet."""
+    """The branches of an `anyOf` or `oneOf` for which no branch has been chosen yet."""
     held = set(writers)
     choices = (branches for writer in writers for branches in (writer.any_of, writer.one_of))
     return next((branches for branches in choices if branches and held.isdisjoint(branches)), None)
@@ -73,14 +73,14 @@ def excluded(writers: Writers) -> Iterator[SchemaNode]:
 
 
 class WritableValues:
-    """What can be written. In doubt, it says that more can."""
+    """Which values the writers allow. When unsure, it assumes that they allow more."""
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
         self._validation = Validation(budget, formats=False)
 
     def values(self, writers: Writers, kind: str) -> list[Any] | None:
-        """None if they cannot be listed."""
+        """The allowed values of one kind, or None if they cannot be listed."""
         listed = [writer.checks["enum"] for writer in writers if "enum" in writer.checks]
         if (options := min(listed, key=len, default=_FINITE.get(kind))) is None:
             return None
@@ -125,7 +125,7 @@ _EXACT = {
 }
 
 Bound = tuple[Fraction | float, bool]
-"""A lower bound, and whether it is exclusive. An upper one is negated, so more is tighter."""
+"""A lower bound, and whether it is exclusive. An upper bound is negated, so higher is tighter."""
 
 
 def required(nodes: Sequence[SchemaNode]) -> dict[str, None]:

@@ -67,7 +67,7 @@ class _Prover:
             yield from self._logic(reader, writers, kind)
 
     def _holds(self, claim: SubschemaClaim) -> bool:
-        """A claim that comes up again is about a smaller value, so it may be assumed."""
+        """Whether a claim is proved. One that recurs is about a smaller value, so it is assumed."""
         before = len(self._assumed)
         pending = [claim]
         while pending:
@@ -169,7 +169,7 @@ class _Prover:
             yield self._undecided('"anyOf"')
 
     def _is_void(self, writers: Writers, kind: str) -> bool:
-        """Whether a chosen branch of a `oneOf` lies within another, and so is never the one."""
+        """Whether a chosen `oneOf` branch is covered by another, so that it never matches alone."""
         return any(
             self._covers(other, chosen, kind)
             for writer in writers

@@ -1,4 +1,4 @@
-"""A JSON Schema as a graph of nodes, alike for all drafts: validating by one, and comparing two."""
+"""A JSON Schema of any draft as a graph of nodes, with validation and a test of equality."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from kg.languages.encoding import compact_json
 from kg.languages.errors import excerpt
 
 KINDS = ("null", "boolean", "integer", "fraction", "string", "array", "object")
-"""They do not overlap: the type `number` is `integer` and `fraction`."""
+"""The kinds of value. They do not overlap: the type `number` is `integer` and `fraction`."""
 
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=10_000, size_limit=1 << 22)
 
@@ -24,11 +24,11 @@ class InconclusiveError(Exception):
 @dataclass(eq=False, repr=False)
 class SchemaNode:
     kinds: frozenset[str] = frozenset(KINDS)
-    """What it may accept, given its `type` and those of its parts and choices."""
+    """The kinds that the node may accept, given its `type` and those of its parts and branches."""
     checks: dict[str, Any] = field(default_factory=dict)
     """The keywords that hold no schema, as draft 2020-12 spells them."""
     parts: list["SchemaNode"] = field(default_factory=list)
-    """From `allOf`, `$ref` and the dependencies."""
+    """The schemas that also have to hold, from `allOf`, `$ref` and the dependencies."""
     any_of: list["SchemaNode"] = field(default_factory=list)
     one_of: list["SchemaNode"] = field(default_factory=list)
     prefix: list["SchemaNode"] = field(default_factory=list)
@@ -52,7 +52,7 @@ class SchemaNode:
 
     @cached_property
     def has_rules(self) -> bool:
-        """Whether it says more of a value than its kind, its parts and its branches do."""
+        """Whether the node constrains a value beyond its kinds, its parts and its branches."""
         kinds = [branch.kinds for branch in self.one_of]
         overlaps = sum(map(len, kinds)) > len(frozenset().union(*kinds))
         own = (self.checks, self.prefix, self.properties, self.patterns, self.links, self.opaque)
@@ -64,7 +64,7 @@ class SchemaNode:
 
     @cached_property
     def validators(self) -> dict[bool, jsonschema_rs.Validator]:
-        """For `checks`, without and with formats."""
+        """The validators of `checks`, by whether they validate formats."""
         return {
             formats: jsonschema_rs.Draft202012Validator(
                 self.checks, validate_formats=formats, pattern_options=_PATTERNS
@@ -102,7 +102,7 @@ class Budget:
 
 @lru_cache(maxsize=1024)
 def regex(pattern: str) -> jsonschema_rs.Validator:
-    """Unlike `re`, it reads ECMA-262 and bounds its backtracking."""
+    """Compiles a pattern. Unlike `re`, this reads ECMA-262 and limits its backtracking."""
     return jsonschema_rs.Draft202012Validator({"pattern": pattern}, pattern_options=_PATTERNS)
 
 
@@ -137,7 +137,7 @@ Fault = tuple[tuple[str | int, ...], str]
 
 
 class Validation:
-    """The library checks each node. The walk is ours, because the library's has no bound."""
+    """Validates a value. The library checks each node, but we walk them, to limit the work."""
 
     def __init__(self, budget: Budget, *, formats: bool) -> None:
         self._budget = budget
@@ -198,7 +198,10 @@ _DYNAMIC = {"$dynamicRef", "$recursiveRef"}
 
 
 class NodeEquality:
-    """What did not change needs no proof, even if it is beyond the checker."""
+    """Compares nodes.
+
+    An unchanged schema needs no proof, even if the checker could not give one.
+    """
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget

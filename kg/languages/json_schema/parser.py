@@ -100,7 +100,7 @@ class SchemaDocument:
         self._checked.add(id(value))
 
     def resolve(self, reference: str, base: str) -> SchemaLocation | None:
-        """Looks only in this text and in the references that came with it."""
+        """Resolves a `$ref`, looking only in this document and in its imports."""
         uri, _, fragment = reference.partition("#")
         imported = uri and (self.imports.get(reference) or self.imports.get(uri))
         found = imported.root if imported else self._targets.get(_joined(base, uri))
@@ -279,7 +279,8 @@ class Linker:
             raise InvalidSchemaError(problem)
         self.guesses.append(problem)
         node.opaque.add("$ref")
-        node.checks["$comment"] = reference  # Two that lead nowhere are alike only by name.
+        # Two unresolved references are equal only if their text is.
+        node.checks["$comment"] = reference
 
     def _narrow_kinds(self) -> None:
         graph = {node: node.in_place for node in self._nodes.values()}
@@ -304,7 +305,7 @@ class Linker:
 def _fill_checks(node: SchemaNode, value: dict[str, Any], draft: int) -> None:
     checks = node.checks
     checks |= {key: value[key] for key in _CHECKS if key in value}
-    if draft < 7:  # Before that, these are no keywords and may hold anything.
+    if draft < 7:  # Before draft 7 these are not keywords, and may hold anything.
         checks.pop("contentEncoding", None)
         checks.pop("contentMediaType", None)
     for inclusive, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):

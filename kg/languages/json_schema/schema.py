@@ -158,7 +158,7 @@ class JsonSchema(Schema):
             value = encoding.load_json(payload.decode())
         except (UnicodeDecodeError, InvalidSchemaError):
             raise UndecodableError("it is not JSON in UTF-8, or is past a limit") from None
-        # JSON needs no schema to be read, so a value that cannot be judged is passed on.
+        # JSON can be read without a schema, so pass on a value that cannot be validated.
         with suppress(InconclusiveError, RecursionError):
             if fault := Validation(Budget(MAX_STEPS), formats=False).fault(self.root, value):
                 place = excerpt(encoding.pointer(fault[0])) or "its top"

@@ -31,7 +31,7 @@ Findings = Iterator[Conflict | PairStep[tuple[Any, Any]]]
 
 
 class Comparison:
-    """Takes the files as their pools describe them."""
+    """Compares two files, given as the descriptors from their pools."""
 
     def __init__(self, reader: Any, writer: Any, sides: SchemaSides) -> None:
         self._reader = reader
@@ -89,7 +89,7 @@ class Comparison:
 
     def _dropped(self, reader: Any, writer: Any) -> Findings:
         sides, kept = self._sides, reader.fields_by_number
-        # A oneof may go whole. It stays if its name does, or one of its members.
+        # A whole oneof may be removed. It counts as kept if its name or one of its members is.
         staying = {
             oneof
             for oneof in writer.oneofs
@@ -170,9 +170,10 @@ def _is_synthetic(oneof: Any) -> bool:
 
 
 def unreserved(new: Any, old: Any, label: str) -> Iterator[Conflict]:
-    """Takes two files' descriptors. A reserved number has to stay reserved.
+    """Checks that the numbers which the old file reserves stay reserved in the new one.
 
-    To refuse only its use would let a later version use it, since most levels look one back.
+    Refusing only their use would not be enough: most levels check just one version back, so a later
+    version could then reuse them.
     """
     holders = {name: part for name, part, _ in parts(new, "")}
     for name, was, _ in parts(old, ""):
@@ -200,7 +201,7 @@ def unreserved(new: Any, old: Any, label: str) -> Iterator[Conflict]:
 
 
 def _reserved(holder: Any) -> list[tuple[int, int]]:
-    """The first and the last number of each run, in order. A message's range omits its end."""
+    """The reserved ranges as (first, last), in order. A message's range excludes its end."""
     runs: list[tuple[int, int]] = []
     past = hasattr(holder, "field")
     for first, last in sorted((each.start, each.end - past) for each in holder.reserved_range):

@@ -118,10 +118,10 @@ class CompileError(Exception):
 
 
 def compile_files(files: Files) -> dict[str, FileDescriptorProto]:
-    """`files` must hold all that they import: protoc also looks in the system's include folder.
+    """Runs protoc. `files` must hold all their imports, or it looks in the system's include folder.
 
-    In this process protoc would take a tenth of the time, but it prints to standard error and
-    can neither be stopped nor be survived when it aborts.
+    protoc would take a tenth of the time in this process. But it prints to standard error, cannot
+    be stopped, and would take the process with it when it aborts.
     """
     try:
         with tempfile.TemporaryDirectory(prefix="catagraph-") as name:
@@ -140,7 +140,7 @@ def _compile_in(folder: Path, files: Files) -> dict[str, FileDescriptorProto]:
     given = FileDescriptorSet()
     for number, (name, content) in enumerate(files.items()):
         if isinstance(content, str):
-            # An import's name never becomes a path. No such name has a "#".
+            # Files are numbered, so an import's name never becomes a path. No import has a "#".
             (folder / f"#{number}").write_bytes(content.encode())
             names[f"#{number}"] = name
             arguments += [f"--proto_path={name}=#{number}", f"#{number}"]

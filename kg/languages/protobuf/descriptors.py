@@ -30,7 +30,10 @@ _PARTS = {
 
 
 def from_base64(text: str, reference: str | None) -> FileDescriptorProto | None:
-    """None for .proto text, which always has a sign that base64 lacks."""
+    """Decodes a descriptor.
+
+    None for .proto text, which always has a character that base64 lacks.
+    """
     packed = text.replace("\n", "").replace("\r", "").strip()
     if not _BASE64.fullmatch(packed):
         return None
@@ -50,7 +53,7 @@ def from_base64(text: str, reference: str | None) -> FileDescriptorProto | None:
 def parts(
     holder: Any, scope: str, path: tuple[int, ...] = ()
 ) -> Iterator[tuple[str, Any, tuple[int, ...]]]:
-    """All that is declared in a file: the full name, the descriptor and its path for comments."""
+    """Yields each declaration's full name, its descriptor, and its path for finding comments."""
     for attribute, number in _PARTS.get(holder.DESCRIPTOR.name, {}).items():
         for index, part in enumerate(getattr(holder, attribute)):
             name = f"{scope}.{part.name}" if scope else part.name
@@ -79,7 +82,7 @@ def json_name(name: str) -> str:
 
 
 def plain(file: FileDescriptorProto) -> FileDescriptorProto:
-    """As a client sends it: without comments, and without the JSON names that go without saying."""
+    """A copy as a client sends it: without comments, and without default JSON names."""
     copy = FileDescriptorProto()
     copy.CopyFrom(file)
     copy.ClearField("source_code_info")
@@ -153,12 +156,12 @@ def entry_of(field: Any) -> tuple[Any, Any] | None:
 
 
 def local_name(named: Any) -> str:
-    """A message's or an enum's, within its package."""
+    """The name of a message or an enum, without its package."""
     return str(named.full_name).removeprefix(f"{named.file.package}.")
 
 
 def messages_of(file: Any) -> list[Any]:
-    """Those that a producer can send: the top ones, then the nested ones."""
+    """The messages that a producer can send: the top-level ones, then the nested ones."""
     messages = list(file.message_types_by_name.values())
     for message in messages:
         messages += [each for each in message.nested_types if not each.GetOptions().map_entry]

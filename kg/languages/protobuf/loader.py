@@ -43,14 +43,15 @@ class Loader:
         self._files: dict[str, str | FileDescriptorProto] = {}
         self._relabelled: set[str] = set()
         self._entries: dict[str, dict[str, int]] = defaultdict(dict)
-        """By file, the map entries that its text writes out, and where each says so."""
+        """The map entries that each file writes as messages, with their option's offset."""
 
     def load(self) -> dict[str, FileDescriptorProto]:
         self._gather([self.root, DESCRIPTOR])
         sent = self._files[self.root]
         if isinstance(sent, str):
             return self._compile()
-        # Compiling what is printed gives both forms one descriptor, and proves the print.
+        # Print and recompile, so that both forms give one descriptor and the printed text is
+        # checked.
         pool = descriptors.pool_of(self._compile())
         self._files[self.root] = self._printed(
             self.root, descriptors.with_options(sent, pool), sent
@@ -86,7 +87,7 @@ class Loader:
             pending += self._add_text(name, content)
 
     def _add_text(self, name: str, text: str) -> list[str]:
-        """Keeps a text for the compiler, and gives what it imports."""
+        """Prepares a text for the compiler, and returns the paths that it imports."""
         words = proto_text.tokens(text)
         if not words:
             raise self._error(name, None, "it is empty. Declare a message.")
@@ -161,7 +162,7 @@ class Loader:
         by_file = defaultdict(list)
         for diagnostic in diagnostics:
             by_file[diagnostic.file].append(diagnostic)
-        # Files that only suffer from a broken import come after it.
+        # The first file has the cause. Files that only import a broken one come after it.
         name, own = next(iter(by_file.items()))
         if not isinstance(text := self._files[name], str):
             return False

@@ -47,7 +47,10 @@ class _Printer:
             yield from self._block(name, f"service {service.name}", self._service(service, name))
 
     def _scope(self, holder: Any, scope: str, messages: Any, fields: Any) -> Lines:
-        """A map or a group declares a message where it stands, and clients count messages."""
+        """Prints a scope.
+
+        A map or a group declares a message, and clients index messages by order.
+        """
         nested = {f".{_inside(scope, message)}": message for message in messages}
         order = {name: index for index, name in enumerate(nested)}
         owned = {

@@ -80,7 +80,7 @@ def line_at(text: str, offset: int) -> int:
 
 
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    """Every line keeps its number, so that a later error names the right one."""
+    """Applies edits. Every line keeps its number, so that a later error names the right one."""
     pieces, position = [], 0
     for start, end, replacement in sorted(edits):
         pieces += [text[position:start], replacement, "\n" * text.count("\n", start, end)]
@@ -101,7 +101,7 @@ def declared_syntax(words: list[ProtoToken]) -> str | None:
 
 
 def as_proto2(text: str) -> str:
-    """Proto2 allows all that proto3 does, once each field has a label."""
+    """Rewrites a text as proto2, which allows all that proto3 does once each field has a label."""
     words = tokens(text)
     edits: list[Edit] = [(words[2].start, words[2].end, '"proto2"')]
     blocks: list[bool] = []
@@ -127,7 +127,7 @@ def _lacks_label(words: list[ProtoToken], index: int) -> bool:
 
 
 def with_types(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
-    """Imports or declares each type. Gives the stand-ins' names, with the names as written."""
+    """Imports each type or declares a stand-in. Also returns the written names by stand-in."""
     words = tokens(text)
     taken = {word.text for word in words}
     stand_ins: dict[str, str] = {}
@@ -142,7 +142,7 @@ def with_types(text: str, names: Collection[str]) -> tuple[str, dict[str, str]]:
         taken.add(stand_in)
         stand_ins[name] = stand_in
     text = edited(text, [(w.start, w.end, stand_ins[w.text]) for w in words if w.text in stand_ins])
-    # At the end, they change neither a line's number nor a message's index.
+    # Additions at the end change neither a line's number nor a message's index.
     text += "\n" + "".join(f'import "{path}";' for path in sorted(paths))
     text += "".join(f"message {stand_in} {{}}" for stand_in in stand_ins.values())
     return text, {stand_in: name for name, stand_in in stand_ins.items()}
@@ -195,7 +195,7 @@ _NO_KEYS = (
 
 
 def map_entry_options(words: list[ProtoToken]) -> Iterator[tuple[str, Edit]]:
-    """Each entry's name within the package, and the edit that takes its option out."""
+    """Yields each map entry's name within the package, and the edit that removes its option."""
     blocks: list[str] = []
     for index, word in enumerate(words):
         if word.text == "{":

@@ -45,7 +45,7 @@ from kg.model.subjects import OTHER_MESSAGE
 
 
 def decode(file: Any, payload: bytes, undefined: set[str]) -> tuple[Any, object]:
-    """The message's type, and its value."""
+    """Decodes a message, and returns its type and its value."""
     cursor = Cursor(payload)
     kind = _indexed(file, cursor)
     try:
@@ -80,7 +80,7 @@ class _ProtobufDecoder:
         self._values += 1 + len(kind.fields)
         if self._values > MAX_VALUES:
             raise UndecodableError(f"it has more than {MAX_VALUES:,} values")
-        # The library puts a value of the wrong type aside, and would show a default for it.
+        # The library treats a value of the wrong type as unknown, and would show the default.
         strays: Any = UnknownFieldSet(message)
         for stray in strays:
             field = kind.fields_by_number.get(stray.field_number)
@@ -198,7 +198,10 @@ class ProtobufSchema(Schema):
         )
 
     def _others(self) -> list[RecordMember[Any]]:
-        """Those that the topic's message does not hold. A nested one is listed if none holds it."""
+        """The messages that the root does not hold.
+
+        A nested one is listed only if no message holds it.
+        """
         shown = _held_by(self._roots)
         messages = [m for m in messages_of(self.file) if m.full_name not in self._undefined]
         held = _held_by([each for each in messages if not each.containing_type])
@@ -235,13 +238,17 @@ class ProtobufSchema(Schema):
                 field.GetOptions().deprecated,
                 (value.message_type,) if data_type == "RECORD" else (),
                 f"{message.name}.{field.number}",
-                # People's work follows another message into the field that comes to hold it.
+                # With this alias, people's edits follow a message into a field that comes to hold
+                # it.
                 (named.name,) if data_type == "RECORD" and message in self._roots else (),
             )
 
     def decode(self, payload: bytes) -> object:
-        """A message that is another's part comes under its name, so that its fields are not
-        taken for the topic's own of the same names, which may have other tags."""
+        """Decodes a message. One that is part of another message is returned under its name.
+
+        Its fields then cannot be mistaken for the topic's fields of the same names, which may have
+        other tags.
+        """
         kind, value = decode(self.file, payload, set(self._undefined))
         is_part = kind not in self._roots and kind in self._parts
         return {kind.name: value} if is_part else value
@@ -260,7 +267,7 @@ class ProtobufSchema(Schema):
 
 
 def _held_by(messages: list[Any]) -> set[Any]:
-    """These, and all that their fields lead to."""
+    """These messages, and all the messages that their fields lead to."""
     found, pending = set(messages), list(messages)
     while pending:
         inside = {field.message_type for field in pending.pop().fields} - found - {None}
@@ -270,7 +277,7 @@ def _held_by(messages: list[Any]) -> set[Any]:
 
 
 def _parts_in(file: Any) -> set[Any]:
-    """The messages that another holds."""
+    """The messages that some other message has a field of."""
     held = set()
     for outer in file.message_types_by_name.values():
         inside = [outer]

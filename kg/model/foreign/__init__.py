@@ -1,1 +1,1 @@
-"""Other tools' names for assets, and how they come to mean the catalog's entities."""
+"""Other tools' names for assets, and how they resolve to the catalog's entities."""

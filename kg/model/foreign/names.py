@@ -1,4 +1,4 @@
-"""A tool's name for an asset, the location that it stands in, and that location's service."""
+"""A tool's name for an asset, the location that the asset is in, and that location's service."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,27 +12,27 @@ from kg.results import JsonStruct
 CRAWL, DATAHUB, DBT, OPENLINEAGE = "crawl", "datahub", "dbt", "openlineage"
 ODCS, REGISTRY = "odcs", "registry"
 PERSON = ""
-"""In place of a tool, for a binding that a person set. It holds for every tool."""
+"""Takes the place of the tool in a binding that a person set. It applies to every tool."""
 INEXACT_TOOLS = (DATAHUB, ODCS, OPENLINEAGE)
-"""They may give a name in another letter case than its platform has."""
+"""These tools may write a name in a different letter case than its platform does."""
 _TOOLS_WITH_RELATIVE_NAMES = (DBT,)
-"""Their names leave the location out, so one name means an asset in each location."""
+"""These tools' names omit the location, so one name can mean an asset in each location."""
 
 
 class Location(NamedTuple):
-    """One server or account, as a tool tells it from the others of its platform."""
+    """One server or account, as a tool distinguishes it from others of the same platform."""
 
     tool: str
     platform: str
     text: str
-    """Such as `postgres://db:5432`. Tools that write the same mean the same."""
+    """For example, `postgres://db:5432`. The same text from two tools is the same location."""
     label: str = ""
-    """What its service may be called, if it needs one of its own."""
+    """A name for the location's service, if it needs one of its own."""
 
 
 class ForeignName(NamedTuple):
     text: str
-    """As the tool writes it. It works as a reference."""
+    """The name as the tool writes it. Users can give it as a reference."""
     location: Location
     type: str
     path: tuple[str, ...]
@@ -40,13 +40,13 @@ class ForeignName(NamedTuple):
 
 
 class Naming(NamedTuple):
-    """What a tool's name was taken to mean."""
+    """A tool's name, and the entity that it was resolved to."""
 
     text: str
     tool: str
     location: str
     path: str
-    """Its type and its name under the service, as they were read from the text."""
+    """The asset's type and its name under the service, as parsed from the text."""
     type: str
     full_name: str
 
@@ -65,7 +65,10 @@ class Known(NamedTuple):
     id: str
 
     def replaces(self, earlier: "Known") -> bool:
-        """Of two with the same text. A tool's name means one asset, unless it is relative."""
+        """Whether this replaces a name with the same text.
+
+        It does, unless the tool's names are relative.
+        """
         return earlier.tool == self.tool and self.tool not in _TOOLS_WITH_RELATIVE_NAMES
 
 
@@ -79,7 +82,7 @@ class Binding:
     service_type: str
     service: str
     provisional: bool
-    """Whether the catalog chose it, where no one had said."""
+    """Whether the catalog chose the service, because no user had named one."""
     made_up: str = field(default="", compare=False, repr=False)
     """The name that the catalog gave the service, if it made one for this location."""
 
@@ -101,7 +104,7 @@ class LocationAlias(JsonStruct, frozen=True):
 
 
 class Crawled(JsonStruct, frozen=True):
-    """Where a source has crawled, and what it has from there, by the names that they have there."""
+    """The locations that a source has crawled, and its topics and subjects by their names there."""
 
     locations: Sequence[str] = ()
     topics: Sequence[str] = ()

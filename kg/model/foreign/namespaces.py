@@ -8,16 +8,16 @@ from kg.model.foreign.names import OPENLINEAGE, ForeignName, Location
 
 _GLUE = re.compile(r"(?:arn:)?aws:glue:(.*)")
 _BUCKETS = ("s3", "gcs", "abs")
-"""Their names are unique the world over, so a bucket is a container, and not a location."""
+"""Bucket names are globally unique, so a bucket is a container and not a location."""
 _PLATFORMS = {"unity-catalog": "databricks", "azurekusto": "kusto"}
-"""Where a namespace has another word for its platform, and keeps that as a location."""
+"""Namespaces that use another word for their platform. The location keeps that word."""
 ANY_SERVER = ("unity-catalog", "abs")
-"""Locations that do not tell which workspace or account they are, so they may be any other."""
+"""Locations that name no workspace or account, so they may be the same as any other."""
 _ESCAPED_PART = re.compile(r"(?:\\.|[^.\\])+", re.DOTALL)
 
 
 def without_password(namespace: str) -> str:
-    """Nor a connection's properties, which may hold one."""
+    """Removes a namespace's password, and its connection properties, which may hold one."""
     return re.sub(r"(?<=://)[^/@]*:[^/]*@|(?<=.)[;?].*=.*", "", namespace, flags=re.DOTALL)
 
 
@@ -33,7 +33,7 @@ def _split(namespace: str) -> tuple[str, str, str]:
 
 
 def location(namespace: str) -> Location:
-    """Spelt in one way, with the platform's usual port."""
+    """A namespace's location in a normal form, with the platform's default port filled in."""
     scheme, host, path = _split(namespace)
     platform = platforms.named(scheme)
     if platform.name in _BUCKETS:
@@ -62,7 +62,7 @@ def dataset(namespace: str, name: str) -> ForeignName:
 
 
 def _path(platform: platforms.Platform, above: str, name: str) -> tuple[str, tuple[str, ...]]:
-    """`above` is the namespace's own path. Most names have dots between their parts."""
+    """A dataset's type and path. `above` is the namespace's own path. Most names use dots."""
     match platform.name, above.strip("/").split("/"), name.split("/"):
         case (
             ("glue", _, ["table", database, table])
@@ -79,7 +79,7 @@ def _path(platform: platforms.Platform, above: str, name: str) -> tuple[str, tup
 
 
 def table(namespace: str, name: str) -> ForeignName:
-    """Of a symlink. Spark gives a warehouse's folder where it knows of no metastore."""
+    """The table that a symlink names. Without a metastore, Spark gives the warehouse's folder."""
     scheme, host, _ = _split(namespace)
     if platforms.named(scheme).holds == "container" or namespace[:1] in ("/", ""):
         namespace = f"hive://{host.partition(':')[0]}" if scheme == "hdfs" and host else "hive"
@@ -87,6 +87,9 @@ def table(namespace: str, name: str) -> ForeignName:
 
 
 def job(namespace: str, name: str, platform: str | None = None) -> ForeignName:
-    """Without a known orchestrator, the namespace names the service."""
+    """The pipeline that a job names.
+
+    If the orchestrator is unknown, the namespace is the service.
+    """
     place = Location(OPENLINEAGE, platform or namespace, f"jobs:{namespace}", namespace)
     return ForeignName(f"{place.text}/{name}", place, "pipeline", (name,))

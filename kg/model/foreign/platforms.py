@@ -9,7 +9,7 @@ from kg.model.entities import Entity
 @dataclass(frozen=True, slots=True)
 class Platform:
     name: str
-    """As DataHub has it."""
+    """The name that DataHub uses."""
     service_type: str | None = None
     """OpenMetadata's `serviceType`."""
     holds: str = "table"
@@ -88,7 +88,7 @@ _BY_NAME = {
 
 
 def named(name: str) -> Platform:
-    """One that is not known holds tables, and letter case counts there."""
+    """The platform with this name. An unknown platform holds tables with case-sensitive names."""
     return _BY_NAME.get(name.casefold()) or Platform(name)
 
 
@@ -98,12 +98,12 @@ def may_lack_database(name: str) -> bool:
 
 
 def of_service(service: Entity) -> Platform:
-    """With no `serviceType`, a service is of the platform that it is named as."""
+    """A service's platform, from its `serviceType` or else from its name."""
     return named(service.document.get("serviceType") or service.document.get("name", ""))
 
 
 def table_path(parts: list[str]) -> tuple[str, ...]:
-    """A database, a schema and a table. What a platform lacks is `default`, as in OpenMetadata."""
+    """A database, a schema and a table. A missing level is `default`, as in OpenMetadata."""
     *above, name = [*parts[:2], ".".join(parts[2:])] if len(parts) > 3 else parts
     return (*[NO_DATABASE] * (2 - len(above)), *above, name)
 

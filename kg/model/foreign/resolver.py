@@ -1,4 +1,4 @@
-"""From a tool's name for an asset to the catalog's, in a write or in a read."""
+"""Resolves a tool's name for an asset to the catalog's name, in a write or in a read."""
 
 import re
 from collections import defaultdict
@@ -34,7 +34,7 @@ _Parts = tuple[str, ...]
 _Claim = tuple[str, str]
 """A tool, and its name for something."""
 _REPEATING = (DATAHUB, OPENLINEAGE)
-"""Their statements are made anew from dossiers, so they can follow a name to another entity."""
+"""These tools' statements are rebuilt from the source state, so they can move to another entity."""
 
 
 def _folded(parts: Iterable[str]) -> _Parts:
@@ -42,10 +42,10 @@ def _folded(parts: Iterable[str]) -> _Parts:
 
 
 class Resolver:
-    """Resolves the names of one write. A name keeps the spelling that the catalog first met.
+    """Resolves the names of one write. A name keeps the spelling that the catalog first saw.
 
-    Where letter case counts, names that differ in it alone are still one if they come from two
-    tools, and one of those is known to change it.
+    On a case-sensitive platform, names that differ only in case are still the same asset if they
+    come from two tools, and one of those is known to change the case.
     """
 
     def __init__(self, directory: Directory, service: str | None = None) -> None:
@@ -62,7 +62,7 @@ class Resolver:
         self._corrections: list[Correction] = []
 
     def assign(self, location: Location, service: str) -> None:
-        """The user has said which service a location is."""
+        """Uses the service that the user has named for a location."""
         self._services.assign(location, service)
 
     def is_assigned(self, location: Location) -> bool:
@@ -73,7 +73,7 @@ class Resolver:
         return self._services.has_used_one
 
     def reserve(self, given: Iterable[ForeignName]) -> None:
-        """Notes names whose case does count, so that no other is taken for one of them."""
+        """Reserves names whose letter case is exact, so that no other resolves to them."""
         for name in given:
             self._reserved.add(self._parts(name))
 
@@ -83,7 +83,7 @@ class Resolver:
         return self._resolved[name]
 
     def free(self, name: ForeignName) -> None:
-        """The name means an entity of its own from now on, and not one that once had it."""
+        """Makes a name mean a new entity, instead of the entity that once had this name."""
         naming = self.resolve(name)
         parts = [*names.split(naming.full_name)[:-1], names.printable(name.path[-1])]
         self._resolved[name] = naming._replace(full_name=names.join(parts))
@@ -94,7 +94,7 @@ class Resolver:
         return {each.known.id for each in self._corrections}
 
     def is_told_only_by(self, entity: Entity, tools: Collection[str]) -> bool:
-        """Whether no source keeps it alive but those that use these tools' names for it."""
+        """Whether the entity is kept alive only by sources that know it by these tools' names."""
         identities = self.directory.identities
         known = identities.names_of(entity.id)
         senders = {source for each in known for source in identities.source_states(each.text)}
@@ -104,7 +104,7 @@ class Resolver:
         )
 
     def _resolve(self, name: ForeignName) -> Naming:
-        """A name that reads as it did goes on meaning its entity, wherever that has moved."""
+        """A name that parses as it did before keeps its entity, even if that entity has moved."""
         location, path = name.location, f"{name.type}:{names.join(map(names.printable, name.path))}"
         earlier = [k for k in self.directory.identities.known(name.text) if k.tool == location.tool]
         self._services.note_move(location, earlier)
@@ -120,14 +120,14 @@ class Resolver:
             naming = Naming(*read, name.type, names.join(spelt))
             other = self._by_schema(name, parts, naming)
         naming = other or naming
-        # These tools tell what a name means bit by bit.
+        # These tools reveal a name's meaning piece by piece, so an earlier result may be wrong.
         for known in earlier if location.tool in INEXACT_TOOLS else ():
             if (meant := self.stored(naming)) is None or meant.id != known.id:
                 self._corrections.append(Correction(known, naming))
         return naming
 
     def _by_schema(self, name: ForeignName, parts: _Parts, naming: Naming) -> Naming | None:
-        """A table's name with its database and the name without are one, if no other fits."""
+        """Matches a table's name that lacks a database with one that has it, if only one fits."""
         place, folded = name.location, _folded(parts)
         if name.type != "table" or not platforms.may_lack_database(place.platform):
             return None
@@ -166,13 +166,16 @@ class Resolver:
         return locate(self.directory, entity_type, names.split(naming.full_name))
 
     def readings(self, source: str) -> Iterator[Reading]:
-        """What the names resolved since the last call need the catalog to do first."""
+        """Yields the bindings and corrections needed by the names resolved since the last call."""
         yield from self._services.readings(source)
         yield from self._corrections
         self._corrections = []
 
     def _parts(self, name: ForeignName) -> _Parts:
-        """Tags, people and such have no location."""
+        """The parts of the full name.
+
+        Tags, users and the like have no location, and so no service.
+        """
         root, path = self.directory.model.types[name.type].root, map(names.printable, name.path)
         if not name.location.text:
             return tuple(path)
@@ -181,12 +184,12 @@ class Resolver:
     def _spelt(
         self, name: ForeignName, entity_type: EntityType, parts: _Parts, *, is_own: bool
     ) -> _Parts:
-        """Of the asset itself, or of one of its containers."""
+        """The catalog's spelling of the asset's name, if `is_own`, or of a container's."""
         met = self._met[(entity_type.name, *_folded(parts))]
         if parts in met:
             spelt = parts
         elif entity := locate(self.directory, entity_type, list(parts), exact=True):
-            # A former name is left to the gate, which knows whether it is being used anew.
+            # Leave a former name to the write pipeline, which knows whether it is being reused.
             today = tuple(names.split(entity.full_name))
             spelt = parts if today != parts and self._was_renamed(entity_type, parts) else today
         elif (above := entity_type.parent_of(list(parts))) and name.location.text:
@@ -214,7 +217,7 @@ class Resolver:
         *,
         is_own: bool,
     ) -> _Parts | None:
-        """The one spelling in use that may be this name. `under` has its container's spelling."""
+        """The one existing spelling that can be this name. `under` has the container's spelling."""
         if entity := locate(self.directory, entity_type, list(under), exact=True):
             return tuple(names.split(entity.full_name))
         folds = platforms.named(name.location.platform).folds_case
@@ -242,7 +245,7 @@ class Resolver:
 
 
 def _may_be_one(tool: str, others: set[str], *, is_own: bool) -> bool:
-    """A tool does not spell one asset in two ways, where case counts."""
+    """On a case-sensitive platform, one tool never spells one asset in two ways."""
     if tool in INEXACT_TOOLS:
         return not is_own or tool not in others
     return bool(others) and others.issubset(INEXACT_TOOLS)
@@ -267,7 +270,7 @@ OWN_TYPES = {
 
 
 def meant_by(directory: Directory, text: str) -> Iterator[tuple[Entity, list[str]]]:
-    """Each with the path to the column or task that is named, if one is."""
+    """Yields the entities that a tool's name means, each with the path to any named part."""
     with suppress(urns.UrnError):
         if text.startswith(urns.PREFIX):
             urn, path = urns.parse(text), []
@@ -294,7 +297,7 @@ def _resolved(directory: Directory, name: ForeignName) -> Entity | None:
 
 
 def by_urn(directory: Directory, urn: urns.Urn) -> Entity | None:
-    """A job's is its pipeline."""
+    """The entity that a URN names. A job's URN gives its pipeline."""
     if known := known_to_tools(directory, urn.text):
         return known[0]
     if urn.type in OWN_TYPES:
@@ -304,7 +307,7 @@ def by_urn(directory: Directory, urn: urns.Urn) -> Entity | None:
 
 
 def by_service(directory: Directory, urn: urns.Urn, name: ForeignName) -> Entity | None:
-    """The catalog's own URNs start with the service's name where the platform does not tell it."""
+    """Resolves a URN that the catalog made, which starts with the service's name where needed."""
     if urn.type == "dataJob":
         urn = urns.parse(urn.parts[0])
     if urn.parts[2:] and urn.parts[2].upper() != urns.USUAL_ENVIRONMENT:

@@ -26,7 +26,7 @@ from kg.model.types import EntityType
 
 
 def of_platform(directory: Directory, service_type: str, platform: str) -> set[str]:
-    """The names of a platform's live services, but for those of DataHub's DEV and the like."""
+    """The names of a platform's live services, except those that are only for non-production."""
     services = directory.identities.services(service_type)
     bindings = directory.identities.bindings()
     found = {each.full_name for each in services if platforms.of_service(each).name == platform}
@@ -37,7 +37,7 @@ def of_platform(directory: Directory, service_type: str, platform: str) -> set[s
 
 
 def _is_non_production(location: str) -> bool:
-    """Whether it is of an environment that shares a service with no other, unless told to."""
+    """Whether a location is in an environment such as DEV, which gets its own service."""
     return location.startswith(f"{DATAHUB}:") and not urns.is_production(location)
 
 
@@ -48,7 +48,7 @@ def is_unclaimed(service: str, bindings: list[Binding]) -> bool:
 
 
 def _writer_of(binding: Binding) -> str:
-    """The tool, or for a person's binding the one that writes locations of its form."""
+    """The binding's tool. For a person's binding, the tool that writes locations of that form."""
     if binding.tool != PERSON:
         return binding.tool
     prefix = binding.location.partition(":")[0]
@@ -56,9 +56,10 @@ def _writer_of(binding: Binding) -> str:
 
 
 class Services:
-    """Binds the locations of one write.
+    """Binds the locations of one write to services.
 
-    `of_databases` is the user's service for the one database that events or proposals name.
+    `of_databases` is the service that the user gave for the one database that OpenLineage events or
+    DataHub messages name.
     """
 
     def __init__(self, directory: Directory, of_databases: str | None) -> None:
@@ -79,7 +80,7 @@ class Services:
 
     @property
     def has_used_one(self) -> bool:
-        """That the user gave."""
+        """Whether a service that the user gave has been used."""
         return bool(self._assigned or self._database)
 
     def is_assigned(self, location: Location) -> bool:
@@ -111,7 +112,7 @@ class Services:
         return names.quote(self._of_databases)
 
     def note_move(self, location: Location, earlier: list[Known]) -> None:
-        """A location whose only name turns out to stand in a new one is no rival of that."""
+        """If a location's only asset moves to a new location, the new one may use its service."""
         moved = [known for known in earlier if known.location != location.text]
         is_new = moved and all(each.location != location.text for each in self._bindings)
         if is_new and location.tool in INEXACT_TOOLS:
@@ -119,7 +120,7 @@ class Services:
             self._vacated.update(k.location for k in moved if names_at(k.location) == [k])
 
     def readings(self, source: str) -> Iterator[NewBinding | Finding]:
-        """What is yet to be told."""
+        """Yields the new bindings and the warnings since the last call."""
         if mixed := self._mixed:
             alias = f"catagraph alias {shlex.quote(mixed.location)}"
             raise UsageError(
@@ -140,7 +141,7 @@ class Services:
         self._bindings.append(replace(binding, service=former_name or binding.service))
 
     def _services(self, location: Location, service_type: str) -> set[str]:
-        """Those that it might join, with those that this write will make."""
+        """The services that a location might join, including those that this write will create."""
         if _is_non_production(location.text):
             return set()
         made = {
@@ -152,7 +153,7 @@ class Services:
         return of_platform(self._directory, service_type, location.platform) | made
 
     def _is_taken(self, location: Location, service_type: str, service: str) -> bool:
-        """Whether the tool has another location there."""
+        """Whether the same tool has another location bound to this service."""
         return location.text not in namespaces.ANY_SERVER and any(
             (each.service, _writer_of(each)) == (service, location.tool)
             and each.location not in (location.text, *self._vacated, *namespaces.ANY_SERVER)
@@ -191,7 +192,7 @@ class Services:
         return service
 
     def _note_mixing(self, own: Binding) -> None:
-        """In format 1, DEV took the only service of its platform, and production took DEV's."""
+        """Notes a DEV location that shares production's service, as format 1 allowed."""
         there = (b.location for b in self._of_type(own.service_type) if b.service == own.service)
         is_shared = own.service != own.made_up or not all(map(_is_non_production, there))
         if is_shared and own.made_up in ("", own.platform):
@@ -218,7 +219,10 @@ class Services:
         return next(name for name in map(names.quote, choices) if name not in taken)
 
     def _take(self, location: Location, service_type: EntityType, given: str) -> str:
-        """The user's name goes to the service that the catalog had made up for this platform."""
+        """Binds the service that the user gave.
+
+        One that the catalog had made up is renamed to it.
+        """
         existing = locate(self._directory, service_type, names.split(given))
         service, kind = existing.full_name if existing else given, service_type.name
         same = [each for each in self._of_type(kind) if each.location == location.text]

@@ -89,14 +89,14 @@ def _split(key: str) -> list[str]:
 
 
 def _unescaped(part: str) -> str:
-    """No other escape is one: a percent sign in a name stands as it is."""
+    """Undoes DataHub's few escapes. Any other percent sign is part of the name."""
     for character, escape in _ESCAPES.items():
         part = part.replace(escape, character)
     return part
 
 
 def escaped(name: str) -> str:
-    """`make` leaves a part alone that looks like a URN, so give it a name in this form."""
+    """Escapes a name. `make` does not escape a part that looks like a URN, so call this first."""
     return name.translate(str.maketrans(_ESCAPES))
 
 
@@ -106,7 +106,7 @@ def make(kind: str, *parts: str) -> str:
 
 
 def field_path(written: str) -> list[str]:
-    """The names on the way to a field, without the tokens of a second-version path."""
+    """The names that lead to a field, without the tokens of a `[version=2.0]` path."""
     plain = (
         _TOKEN.sub("", written).removesuffix(".") if written.startswith("[version=") else written
     )
@@ -121,25 +121,30 @@ def location(platform: str, instance: str = "", environment: str = USUAL_ENVIRON
 
 
 def is_production(place: str) -> bool:
-    """Of an environment, or of the text of one of DataHub's locations, which ends in it."""
+    """Takes an environment, or the text of a DataHub location, which ends in its environment."""
     return place.rpartition(":")[2].upper() not in NOT_PRODUCTION
 
 
 def dataset(urn: Urn, platform_name: str | None = None, instance: str | None = None) -> ForeignName:
-    """Where no aspect has told the instance, it is what a table's name has too many of."""
+    """The asset that a dataset's URN names.
+
+    If no aspect has given the platform instance, the extra leading parts of a table's name are the
+    instance.
+    """
     platform, (_, name, environment) = platforms.named(platform_name or urn.platform), urn.parts
     if instance is None and platform.service_type and platform.holds == "table":
         instance = ".".join(names.split(name)[: -platform.levels])
     if instance and name.casefold().startswith(f"{instance}.".casefold()):
         name = name[len(instance) + 1 :]
     if platform.holds == "dashboardDataModel":
-        instance, name = None, urn.parts[1]  # Its charts and dashboards tell no instance.
+        # The URNs of its charts and dashboards have no instance.
+        instance, name = None, urn.parts[1]
     place = location(platform.name, instance or "", environment)
     return ForeignName(urn.text, place, *platforms.dataset_path(platform, name))
 
 
 def asset(urn: Urn) -> ForeignName | None:
-    """By the URN alone. A job is a task, so it names its pipeline."""
+    """The asset that a URN names, without help from aspects. A job's URN gives its pipeline."""
     match urn.type:
         case "dataset":
             return dataset(urn)
