@@ -221,7 +221,7 @@ class Catalog:
         return self._run(Get(ref, deleted, secrets, as_of))
 
     def history(self, ref: Ref) -> list[Version]:
-        """Newest first."""
+        """An entity's versions, newest first."""
         return self._run(GetHistory(ref))
 
     def diff(
@@ -265,7 +265,7 @@ class Catalog:
         return self._run(Edit(ref, description, *added, *removed, _many(reset)))
 
     def rename(self, ref: Ref, name: str) -> Document:
-        """Of an entity or a column. Sources may go on using the old name. Returns the entity.
+        """Renames an entity or a column, and returns the entity. Sources may keep the old name.
 
         If `ref` has gone, what people wrote on it moves to the one that has that name.
         """
@@ -289,7 +289,7 @@ class Catalog:
     def purge(self) -> bool:
         """Rids the data folder of erased text now, as closing does. Says whether that is all done.
 
-        It is not while a server or other nodes have to, which they do by themselves.
+        It is not done while a server or other nodes still have to purge, which they do unasked.
         """
         return isinstance(self._backend, Session) and self._run(Purge())
 
@@ -384,7 +384,7 @@ class Catalog:
         return self.retract(source).deleted
 
     def retract(self, source: str) -> IngestReport:
-        """The same, with a report that names what was removed."""
+        """As `remove_source`, but returns a report that names what was removed."""
         return self._run(RemoveSource(source))
 
     def add_model(self, folder: str | os.PathLike[str], *, name: str | None = None) -> Addition:
@@ -457,7 +457,7 @@ class Catalog:
         self._run(RemoveWebhook(name))
 
     def require_approval(self, ref: Ref, *, owners: Sequence[Ref] = ()) -> ApprovalRule:
-        """Of a domain, a glossary or `subject:NAME`. Only a subject is given `owners`."""
+        """`ref` is a domain, a glossary or `subject:NAME`. Only a subject is given `owners`."""
         return self._run(RequireApproval(ref, _many(owners)))
 
     def approvals(self) -> list[ApprovalRule]:
@@ -468,15 +468,15 @@ class Catalog:
         self._run(RemoveApproval(ref))
 
     def proposals(self, state: State | None = "open") -> list[Proposal]:
-        """Newest first, and without their differences. `None` lists those in any state."""
+        """The proposals, newest first and without their differences. `None` is any state."""
         return self._run(ListProposals(state or "all"))
 
     def proposal(self, number: int) -> Proposal:
-        """With its differences, and what depends on it."""
+        """A proposal, with its differences and what depends on it."""
         return self._run(GetProposal(number))
 
     def approve_proposal(self, number: int, *, comment: str = "") -> Proposal:
-        """With the last approval that it needs, it is validated again and stored."""
+        """The last approval that a proposal needs has it validated again and stored."""
         return self._run(DecideProposal(number, "approve", comment))
 
     def reject_proposal(self, number: int, *, comment: str = "") -> Proposal:

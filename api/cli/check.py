@@ -27,7 +27,7 @@ from .text import table
 commands = click.Group()
 
 _MOST_ROWS = 30
-"""Of each list in Markdown."""
+"""The most rows in each list of the Markdown report."""
 _MOST_CHARACTERS = 60_000
 """GitHub takes 65,536 in a comment."""
 _MORE = "`--json` lists all."

@@ -36,8 +36,7 @@ def verify() -> None:
     """
     with opened() as catalog:
         result = catalog.verify()
-    show(result, _verification)
-    exit_with(0 if result.consistent else AT_FAULT)
+    _end_verification(result)
 
 
 @command(commands, Rebuild)
@@ -52,6 +51,10 @@ def rebuild() -> None:
     """
     with opened() as catalog:
         result = catalog.rebuild()
+    _end_verification(result)
+
+
+def _end_verification(result: Verification) -> None:
     show(result, _verification)
     exit_with(0 if result.consistent else AT_FAULT)
 

@@ -31,7 +31,7 @@ data_option = click.option(
     callback=_remember,
     help="The catalog's folder.  [default: $CATAGRAPH_DATA, or ./.catagraph]",
 )
-"""It may stand before the command or after it."""
+"""`--data` may stand before the command or after it."""
 json_option = click.option(
     "--json", JSON, is_flag=True, expose_value=False, callback=_remember, help="Print JSON."
 )

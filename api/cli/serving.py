@@ -12,11 +12,7 @@ from kg import Catalog, Token
 from kg.model.actors import ROLES
 from kg.model.names import counted
 from kg.model.times import seconds_in
-from kg.operations.administration import (
-    CreateToken,
-    ListTokens,
-    RevokeToken,
-)
+from kg.operations.administration import CreateToken, ListTokens, RevokeToken
 
 from ..http.settings import Settings
 from .options import command

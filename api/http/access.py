@@ -48,8 +48,8 @@ class Caller:
         return Actor(self.name, protocol, self.is_bot, self.may("admin"), self.teams)
 
 
-OWNER = Caller(None, "admin")
-STRANGER = Caller("", "reader")
+LOCAL_ADMIN = Caller(None, "admin")
+ANONYMOUS = Caller("", "reader")
 """The caller before authentication, and on a route that needs no role."""
 
 
@@ -86,10 +86,10 @@ class Authenticator:
         """Never waits, so it may run on the event loop."""
         secret = bearer(headers)
         if hmac.compare_digest(secret.encode(), self.credential.encode()):
-            return OWNER
+            return LOCAL_ADMIN
         if self.is_open:
             _require_local(headers)
-            return OWNER
+            return LOCAL_ADMIN
         if self.sign_on and is_jwt(secret):
             claims = self.sign_on.provider.verify_now(secret, self.sign_on.audience)
             return self.signed_on(self.sign_on.caller(claims))

@@ -25,7 +25,7 @@ from kg.model.model import Model
 from kg.model.structure import Document
 from kg.operations import wire
 
-from . import errors, monitoring, parameters, sessions
+from . import errors, monitoring, parameters, responses, sessions
 from .calls import AppState, Call
 from .errors import HttpError
 from .routing import OWN, Content, Route
@@ -41,7 +41,7 @@ ErrorResponse = Callable[[Call, CatagraphError, int], Response]
 
 
 def json_error(call: Call, error: CatagraphError, status: int) -> Response:
-    return errors.response_to(error, status)
+    return responses.json(wire.Failure.of(error, status), status, errors.headers_of(error))
 
 
 class SubApplication(FastAPI):
@@ -102,7 +102,7 @@ class SubApplication(FastAPI):
             return self.error_response(call, failure, 500)
         if isinstance(error, sessions.NotSignedInError) and call.page_request.is_navigation:
             asked = (call.scope[each] for each in ("method", "raw_path", "query_string"))
-            return RedirectResponse(call.page_request.way_to_sign_in(*asked), 303)
+            return RedirectResponse(call.page_request.sign_in_url(*asked), 303)
         status = errors.status_of(error)
         if isinstance(error, ProposedError):
             # Another tool's client would take a 202 to mean that its write is stored.

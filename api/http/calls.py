@@ -16,7 +16,7 @@ from kg.operations import wire
 from kg.operations.base import Session
 from kg.runtime.server import ServerRuntime
 
-from .access import STRANGER, Authenticator
+from .access import ANONYMOUS, Authenticator
 from .bodies import Body
 from .errors import HttpError, status_of
 from .monitoring import Metrics
@@ -67,16 +67,16 @@ class Call:
     """One request: who made it, and what its response has to carry."""
 
     protocol: str
-    """As the audit log names it."""
+    """The protocol's name in the audit log."""
     takes_cookie: bool
     """Whether a browser's session counts."""
     route: "Route | None" = None
     pattern = ""
-    caller = STRANGER
+    caller = ANONYMOUS
     is_fresh = True
     """Whether this node knows all that the ledger had when the request came."""
     status = 0
-    """Of the response, once that has begun."""
+    """The response's status, once it has begun."""
     _body: Body | None = None
 
     def __init__(self, state: AppState, scope: Scope, receive: Receive, send: Send) -> None:
@@ -84,9 +84,9 @@ class Call:
         self.headers = _headers(scope)
         self.accept = self.headers.get("accept", "")
         self.warnings: list[str] = []
-        """They are sent in a header, for a write that returns no report."""
+        """Sent in a header, for a write that returns no report."""
         self.cleanup = ExitStack()
-        """Is closed when the response has been sent."""
+        """Closed when the response has been sent."""
 
     @cached_property
     def page_request(self) -> PageRequest:
@@ -94,13 +94,13 @@ class Call:
 
     @property
     def address(self) -> str:
-        """The client's, or its proxy's."""
+        """The IP address of the client, or of its proxy."""
         return str((self.scope.get("client") or ["nowhere"])[0])
 
     @property
     def requester(self) -> tuple[str | None, str]:
-        """Whose share of the threads it uses. Strangers are told apart by their addresses."""
-        return self.caller.name, self.address if self.caller is STRANGER else ""
+        """Whose share of the threads the call uses. Anonymous callers differ by address."""
+        return self.caller.name, self.address if self.caller is ANONYMOUS else ""
 
     @property
     def session(self) -> Session:
@@ -113,7 +113,7 @@ class Call:
         return self.state.pools[pool].run(self.requester, work)
 
     async def body(self, most_kib: int) -> Body:
-        """Receives it, the first time."""
+        """The request's body, which the first call receives."""
         if self._body is None:
             self._body = self.cleanup.enter_context(closing(Body(self.headers, most_kib)))
             await self._body.receive(self.receive)
@@ -140,14 +140,14 @@ class Call:
             await response(self.scope, self.receive, self.send)
 
     def note_denial(self, error: DeniedError, route: str) -> None:
-        """Takes it to the audit log."""
+        """Records a denied call in the audit log."""
         detail = f"{status_of(error)} for {route}, from {self.address}"
         self.state.runtime.denials.note(
             self.caller.name or None, self.protocol, error.subject, detail
         )
 
     def is_still_allowed(self) -> bool:
-        """For a call that lasts, and so may outlast its token."""
+        """Authenticates again, because a long call may outlast its token."""
         try:
             return self.state.authenticator.identify(self.headers) == self.caller
         except (DeniedError, UnavailableError):
@@ -191,7 +191,7 @@ def _headers(scope: Scope) -> dict[str, str]:
 
 
 def _warning_header(text: str) -> tuple[bytes, bytes]:
-    """Proxies take only so much, so a long one says that it is cut short."""
+    """Proxies limit a header's size, so a long warning is cut short, and says so."""
     if len(whole := text.encode()) > _WARNING_BYTES:
         start = whole[:_WARNING_BYTES].decode(errors="ignore")
         text = f"{start}...\nThere is more. Run: catagraph policy report"

@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping
 
-import msgspec
-from starlette.responses import Response
-
 from kg import (
     CatagraphError,
     DeniedError,
@@ -15,7 +12,6 @@ from kg import (
     RefusedError,
     UsageError,
 )
-from kg.operations import wire
 
 _STATUSES: dict[type[CatagraphError], int] = {
     NotFoundError: 404,
@@ -52,8 +48,3 @@ def status_of(error: CatagraphError) -> int:
 
 def headers_of(error: CatagraphError) -> Mapping[str, str]:
     return (error.headers or {}) if isinstance(error, HttpError) else {}
-
-
-def response_to(error: CatagraphError, status: int) -> Response:
-    body = msgspec.json.encode(wire.Failure.of(error, status))
-    return Response(body, status, headers_of(error), "application/json")

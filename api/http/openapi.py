@@ -65,7 +65,7 @@ def document(applications: Iterable[SubApplication], model: Model) -> Document:
 
 @cache
 def _generated(route: Route) -> Document:
-    """One at a time, because two families may share a path and serve different members."""
+    """Describes one route at a time, because two families of routes may share a path."""
     paths = get_openapi(title="Catagraph", version="0", routes=[route])["paths"]
     operation: Document = paths[route.path_format][route.method.lower()]
     return operation

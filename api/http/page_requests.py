@@ -15,7 +15,7 @@ from .parameters import parse_query
 
 SIGN_IN, SIGN_OUT = "/sign-in", "/sign-out"
 SESSION, _FORMS = "session", "forms"
-"""The cookies. The second is for the forms of those who have no session."""
+"""The names of the cookies. The second protects the forms of those who have no session."""
 FIELD = "csrf"
 SAFE_METHODS = ("GET", "HEAD")
 
@@ -42,7 +42,7 @@ class Cookies:
         return self._sent.get(self._prefix + name, "")
 
     def set(self, name: str, value: str, seconds: int | None = None) -> None:
-        """With no `seconds`, it lasts until the browser is closed."""
+        """With no `seconds`, the cookie lasts until the browser is closed."""
         self._changed[name] = (value, seconds)
 
     def drop(self, name: str) -> None:
@@ -87,7 +87,7 @@ class PageRequest:
             return mode == "navigate"
         return "text/html" in self.headers.get("accept", "")
 
-    def way_to_sign_in(self, method: str, path: bytes, query: bytes) -> str:
+    def sign_in_url(self, method: str, path: bytes, query: bytes) -> str:
         """The sign-in page's address. It leads back to this page, or to the page of this form."""
         if method in SAFE_METHODS:
             wanted = quote(path + b"?" * bool(query) + query, safe="!$%&'()*+,/:;=?@[]")

@@ -18,6 +18,7 @@ from pydantic import Field
 
 from kg import UsageError
 from kg.model import names
+from kg.operations.base import camel_case
 
 Whole = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 AsOf = Annotated[str, msgspec.Meta(description="An ISO date or time, or an age such as 7d.")]
@@ -27,10 +28,7 @@ _T = TypeVar("_T")
 
 def public_name(name: str) -> str:
     """`dry_run` is `dryRun`. A name that ends in an underscore only loses that."""
-    if name.endswith("_"):
-        return name[:-1]
-    first, *others = name.split("_")
-    return first + "".join(word.title() for word in others)
+    return name[:-1] if name.endswith("_") else camel_case(name)
 
 
 def for_fastapi(parameter: inspect.Parameter, in_path: Sequence[str]) -> inspect.Parameter:
@@ -116,7 +114,7 @@ def check_names(
 
 
 def is_as_of(name: str) -> bool:
-    """However it is spelt. To ignore it would pass the present off as the past."""
+    """In any spelling. A route that ignored `asOf` would pass the present off as the past."""
     return name.casefold() in ("asof", "as_of", "as-of")
 
 
@@ -140,7 +138,7 @@ def explained(problem: Mapping[str, Any]) -> UsageError:
 
 
 def convert(value: Any, wanted: type[_T], *, strict: bool = True) -> _T:
-    """For a body, a form or a header."""
+    """Converts a body, a form or a header to a type, or raises a `UsageError`."""
     try:
         return msgspec.convert(value, wanted, strict=strict)
     except msgspec.ValidationError as error:

@@ -24,7 +24,7 @@ PoolName = Literal[
 
 _SIZES = {"read": 10, "projected": 10, "past": 4, "write": 5, "bulk": 3, "export": 4, "sign_in": 8}
 _DOWNLOADS = 16
-"""Of exports, and of queries' results, that one caller may have on the server's disk at once."""
+"""How many exports, and how many query results, one caller may have on disk at once."""
 
 _T = TypeVar("_T")
 

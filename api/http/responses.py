@@ -24,7 +24,7 @@ JSON = "application/json"
 _CHUNK_BYTES = 1 << 16
 _IN_MEMORY = 4 * MEBIBYTE
 """How far a client may fall behind a stream before the rest waits on disk."""
-_PATIENCE = 120
+_SEND_TIMEOUT = 120
 """Seconds for which a client may take nothing of a download."""
 
 Runner = Callable[[Callable[[], Any]], Awaitable[Any]]
@@ -106,7 +106,7 @@ class Stream:
 
 async def _send_part(send: Send, chunk: bytes) -> None:
     try:
-        async with asyncio.timeout(_PATIENCE):
+        async with asyncio.timeout(_SEND_TIMEOUT):
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
     except TimeoutError:
         raise ConnectionAbortedError from None
@@ -120,7 +120,7 @@ def start(headers: Mapping[str, str]) -> Message:
 
 
 @contextmanager
-def departure(receive: Receive) -> Iterator["asyncio.Future[None]"]:
+def disconnection(receive: Receive) -> Iterator["asyncio.Future[None]"]:
     """Yields a future that is done when the client disconnects."""
 
     async def wait() -> None:

@@ -106,7 +106,7 @@ class Route(APIRoute):
         self.is_lenient, self.refuses = is_lenient, refuses or {}
         self.outlasts_outage = outlasts_outage
         self.is_probe = role is None and pool == "loop"
-        """Or a static file. It needs no caller, and nothing of the ledger."""
+        """Whether it needs neither a caller nor the ledger, as a probe or a static file."""
         self.is_cancellable = (
             method == "GET" if pool == "read" else pool not in ("write", "bulk", "sign_in")
         )
@@ -157,7 +157,7 @@ class Route(APIRoute):
         elif pool == "quick":
             pool = "read" if call.state.runtime.freshness else "loop"
         if self.is_cancellable and pool != "loop":
-            gone = call.cleanup.enter_context(responses.departure(call.receive))
+            gone = call.cleanup.enter_context(responses.disconnection(call.receive))
             call.cleanup.enter_context(cancelled_when(gone.done))
         if pool == "query":
             await (place := pools.results.of(call.requester)).acquire()
@@ -208,7 +208,7 @@ class Route(APIRoute):
         return self._pattern
 
     def listed(self, model: Model) -> Iterator["Route"]:
-        """As documentation lists it. A family of routes lists each member."""
+        """The routes that OpenAPI lists for this one. A family lists each member."""
         yield self
 
 

@@ -21,7 +21,7 @@ def clipped(text: str, most: int, cure: str = "", left_out: int = 0) -> str:
 
 
 def line(text: str, most: int, cure: str = "", left_out: int = 0) -> str:
-    """On one line, so that no one's text can pass for a line of the answer."""
+    """Puts text on one line, so that no one's text can pass for a line of the answer."""
     return clipped(" ".join(text.split()), most, cure, left_out)
 
 

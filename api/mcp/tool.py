@@ -86,14 +86,14 @@ class Tool:
 
     @cached_property
     def schema(self) -> Document:
-        """Without `anyOf` and `$ref`, which some clients and models do not take."""
+        """The arguments' JSON Schema, without `anyOf` and `$ref`, which some clients refuse."""
         [whole] = msgspec.json.schema_components([self._arguments])[1].values()
         properties = {name: _without_null(each) for name, each in whole["properties"].items()}
         known = {"properties": properties, "required": whole["required"]}
         return {"type": "object", **known, "additionalProperties": False}
 
     def arguments(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Refuses an unknown one: to ignore `asOf`, say, would answer another question."""
+        """Refuses an unknown argument: to ignore `asOf`, say, would answer another question."""
         known = self.schema["properties"]
         stated = {name: value for name, value in given.items() if value is not None}
         for name in (name for name in given if name not in known):

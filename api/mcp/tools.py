@@ -9,10 +9,7 @@ from kg import CatagraphError, ProposedError, RefusedError, UsageError
 from kg.cancellation import CancelledError, shielded
 from kg.model import names
 from kg.operations.editing import Edit
-from kg.operations.entities import (
-    Get,
-    Search,
-)
+from kg.operations.entities import Get, Search
 from kg.operations.files import Check
 from kg.operations.ingestion import Ingest, Validate
 from kg.operations.lineage import GetLineage, Impact, Sparql

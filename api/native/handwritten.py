@@ -236,7 +236,7 @@ class _EventStream:
         call, news = self._call, asyncio.Event()
         notify = partial(asyncio.get_running_loop().call_soon_threadsafe, news.set)
         await send(responses.start({"content-type": _EVENT_STREAM, "x-accel-buffering": "no"}))
-        with responses.departure(receive) as gone, self._end.watched(notify):
+        with responses.disconnection(receive) as gone, self._end.watched(notify):
             draining = asyncio.ensure_future(call.state.draining.wait())
             for ending in (gone, draining):
                 ending.add_done_callback(lambda _: news.set())

@@ -85,7 +85,7 @@ def lines_of(text: str | None) -> list[str]:
 
 
 def line_diff(old_text: str | None, new_text: str | None) -> list[DiffLine]:
-    """Empty if they are the same."""
+    """The lines that differ, with their context. Empty if the texts are the same."""
     old, new, found = lines_of(old_text), lines_of(new_text), list[DiffLine]()
     if old == new:
         return found

@@ -62,7 +62,7 @@ class Operation(msgspec.Struct, Generic[R], frozen=True):
 
 
 class Read(Operation[R], frozen=True):
-    """Changes nothing. With a field `as_of`, its view is the catalog of that time."""
+    """Changes nothing. If it has a field `as_of`, its view is the catalog of that time."""
 
     def run(self, view: View) -> R:
         raise NotImplementedError
@@ -81,8 +81,8 @@ class Write(Operation[R], frozen=True, tag_field="operation"):
     """
 
     is_report: ClassVar[bool] = False
-    """Whether it tells what its author sees, as a crawl does. Of a bot's report, only the changes
-    that overrule people or move an asset need approval."""
+    """Whether the write reports what its author observes, as a crawl does. In a bot's report,
+    only the changes that overrule people or move an asset need approval."""
     is_exempt: ClassVar[bool] = False
     """Whether limits and approval rules do not apply, as to what the catalog does by itself."""
     needs_no_limit: ClassVar[bool] = False
@@ -92,7 +92,7 @@ class Write(Operation[R], frozen=True, tag_field="operation"):
         return self.is_report
 
     def batches(self, context: "WriteContext") -> "Batches[R]":
-        """Runs inside the write's transaction. It yields the changes, and returns the result."""
+        """Runs inside the write's transaction. Yields the changes, and returns the result."""
         raise NotImplementedError
 
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[R]]":
@@ -211,7 +211,7 @@ def _parameters_of(operation: type[msgspec.Struct]) -> tuple[Parameter, ...]:
             found.append(
                 Parameter(
                     name=each.name,
-                    http_name=docs[-1].name or _camel(each.name),
+                    http_name=docs[-1].name or camel_case(each.name),
                     type=_plain(kind),
                     default=each.default,
                     description=docs[-1].description,
@@ -221,7 +221,7 @@ def _parameters_of(operation: type[msgspec.Struct]) -> tuple[Parameter, ...]:
     return tuple(found)
 
 
-def _camel(name: str) -> str:
+def camel_case(name: str) -> str:
     first, *others = name.split("_")
     return first + "".join(word.title() for word in others)
 

@@ -52,7 +52,7 @@ class AspectReader:
             return None
 
     def aspects(self, urn: Urn, entity: Entity | None = None) -> Document:
-        """By name. There is none, not even a key, for a URN that names nothing."""
+        """The aspects by name. A URN that names nothing has none, not even a key."""
         sent, entity = as_sent(self._ledger, urn), entity or self.entity(urn)
         sent = redacted(sent, partial(self._hides, sent, entity) if self._with_values else None)
         found = self.renderer.of(entity, urn) if entity else {}
@@ -82,7 +82,7 @@ class AspectReader:
         return samples.mask_of(entity, ledger.statements(entity.id), ledger.entity).hides
 
     def _renewed(self, urn: Urn, sent: Document, now: Document) -> Document:
-        """What people and other sources have changed since."""
+        """The sent aspects that people and other sources have changed since."""
         renewed: Document = {"status": sent.get("status", {}) | now["status"]}
         for name in _MEMBERS.keys() & sent.keys():
             field, key = _MEMBERS[name]
@@ -107,7 +107,7 @@ class AspectReader:
         return renewed
 
     def _members(self, sent: list[Document], now: list[Document], key: str) -> list[Document]:
-        """Those that are still there keep the form that they came in."""
+        """The present members. Those that were sent keep the form that they came in."""
         present = {self._id(each[key]): each for each in now}
         ids = [self._id(each.get(key)) for each in sent]
         kept = [each for each, its in zip(sent, ids, strict=True) if its in present]

@@ -45,7 +45,7 @@ class Diff(JsonStruct, frozen=True):
     start: int = field(name="from")
     end: int = field(name="to")
     entries: list[DiffEntry]
-    """All of them: by type and name, and then edges."""
+    """Every difference: entities by type and name, and then edges."""
     erased: int
     """How many entities and edges, in the whole catalog, were hard-deleted since the start."""
     counts: dict[str, int] = field(default_factory=dict)

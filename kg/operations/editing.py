@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class _EntityWrite(Write[Document], frozen=True):
-    """One draft. The result is the entity that it is about, as `get` shows it."""
+    """A write of one draft. Its result is the entity that it is about, as `get` shows it."""
 
     def plan(self, draft: "Draft", author: str) -> Entity:
         raise NotImplementedError

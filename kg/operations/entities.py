@@ -99,7 +99,7 @@ class ListEvents(Read[EventPage], frozen=True):
         return feed.read(ledger, self.after, self.limit, self._filter.resolved(ledger))
 
     def pinned(self, view: View) -> "ListEvents":
-        """With `within` looked up once, so that a stream goes on after that entity is renamed."""
+        """A copy with `within` resolved, so that a stream goes on if that entity is renamed."""
         found = self._filter.resolved(view.ledger)
         return structs.replace(self, within=found.within, within_id=found.within_id)
 

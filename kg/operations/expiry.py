@@ -20,7 +20,7 @@ _T = TypeVar("_T")
 
 
 class ExpireEntities(ReadModifyWrite[int], frozen=True):
-    """Returns how many of those that were due have gone, not counting what they held."""
+    """Deletes the entities that are due. Returns how many, not counting their contents."""
 
     time: int
     limit: int
@@ -38,7 +38,7 @@ class ExpireEntities(ReadModifyWrite[int], frozen=True):
 
 
 class ExpireSamples(ReadModifyWrite[int], frozen=True):
-    """If it is interrupted between its two commits, the next call makes the second."""
+    """Removes old samples in two commits. After an interruption, the next call finishes."""
 
     before: int
     limit: int
@@ -67,7 +67,7 @@ class _DeleteExpired(Write[None], frozen=True):
     def batches(self, context: WriteContext) -> Batches[None]:
         draft = context.draft()
         for entity_id in self.ids:
-            if (PEOPLE, DELETION) not in draft.statements(entity_id):  # Or its container went.
+            if (PEOPLE, DELETION) not in draft.statements(entity_id):  # Else its container went.
                 deletion.expire(draft, draft[entity_id], context.actor.name)
         yield Batch(draft)
 
@@ -90,7 +90,7 @@ class _RemoveSamples(Write[None], frozen=True):
 def _write_by_halves(
     session: Session, write: Callable[[Sequence[_T]], Write[None]], items: Sequence[_T]
 ) -> dict[_T, str]:
-    """Tries all at once first. Returns those that are refused, each with the cause."""
+    """Writes all items, and halves on a refusal. Returns each refused item with the cause."""
     if not items:
         return {}
     try:

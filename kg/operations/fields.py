@@ -9,7 +9,7 @@ from kg.model import finder, times
 
 @dataclass(frozen=True, slots=True)
 class Doc:
-    """Annotates a field, for OpenAPI, MCP and `--help`. Of several, the last counts."""
+    """Annotates a field, for OpenAPI, MCP and `--help`. If there are several, the last wins."""
 
     description: str
     name: str | None = None

@@ -86,7 +86,7 @@ class Ingest(Write[IngestReport], frozen=True):
             yield ingestion
 
     def stored(self) -> "StoredIngest":
-        """Only a request to a server is ever held, and that brings files or messages along."""
+        """Only a request to a server becomes a proposal, and it brings its files or messages."""
         from kg.formats.file_system import Located
         from kg.formats.inputs import each_input
         from kg.formats.messages import Message
@@ -121,7 +121,7 @@ class StoredIngest(Write[IngestReport], frozen=True, tag="Ingest"):
 
     paths: list[str]
     files: dict[str, bytes]
-    """Those, and the ones beside them."""
+    """The content of `paths`, and of the files that they refer to."""
     messages: list[dict[str, Any]]
     options: dict[str, Any]
 

@@ -307,7 +307,7 @@ def tested_asset_named(view: View, full_name: str) -> Entity | None:
     return next((each for each in found if each and not each.deleted), None)
 
 
-def cases_of(view: View, asset: Entity) -> list[Entity]:
+def child_cases(view: View, asset: Entity) -> list[Entity]:
     cases = (each for each in view.children(asset.id) if each.type.name == CASE)
     return sorted(cases, key=lambda case: case.full_name)
 

@@ -46,12 +46,12 @@ class Case(JsonStruct, frozen=True):
     status: Status | None = field(name="testCaseStatus")
     """`None` until it has run."""
     results: list[Run]
-    """The latest ones, newest first."""
+    """The latest results, newest first."""
 
 
 class QualityReport(JsonStruct, frozen=True):
     counts: dict[str, int]
-    """Of all the cases that were asked about, by status. Those without one are `NotRun`."""
+    """The number of matching cases by status. Those without a status are `NotRun`."""
     cases: list[Case]
     """The failing ones first, and then by name."""
     truncated: bool
@@ -85,15 +85,15 @@ class ListTests(Read[QualityReport], frozen=True):
         ledger, subject = view.ledger, None if self.ref is None else view.find(self.ref)
         if results is None:
             results = _OF_ONE_CASE if subject and subject.entity.type.name == CASE else 1
-        found = wanted(cases_of(ledger, subject) if subject else ledger.live_entities([CASE]))
+        found = wanted(_cases_of(ledger, subject) if subject else ledger.live_entities([CASE]))
         first = heapq.nsmallest(limit + 1, found, lambda case: (not _fails(case), case.full_name))
         is_admin = view.actor.is_admin
         cases = [_case(ledger, each, results, is_admin=is_admin) for each in first[:limit]]
         return QualityReport(dict(sorted(counts.items())), cases, len(first) > limit)
 
 
-def cases_of(ledger: Ledger, subject: Subject) -> Iterable[Entity]:
-    """The live ones. Read them within a snapshot."""
+def _cases_of(ledger: Ledger, subject: Subject) -> Iterable[Entity]:
+    """The subject's live test cases. Read them within a snapshot."""
     entity, kind = subject.entity, subject.entity.type.name
     if kind == CASE:
         return [entity]
@@ -116,7 +116,7 @@ def cases_of(ledger: Ledger, subject: Subject) -> Iterable[Entity]:
 
 
 def _lies_under(case: Entity, service: EntityType) -> bool:
-    """A broker and a warehouse may have one name."""
+    """Checks the service's type, because a broker and a warehouse may share a name."""
     above = case.type.parent_of(names.split(case.full_name))
     return above is not None and above[0].root is service
 

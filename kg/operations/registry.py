@@ -63,7 +63,7 @@ class Register(Write[SubjectVersion], frozen=True, tag="Register"):
 
     @contextmanager
     def stage(self, context: WriteContext) -> Iterator[StagedWrite[SubjectVersion]]:
-        """It is tried without the lock first, which also parses what it is compared with."""
+        """Tries without the lock first, which also parses the schemas to compare with."""
         subject = self.offer.subject
         try:
             with context.ledger.snapshot():
@@ -91,7 +91,7 @@ class Register(Write[SubjectVersion], frozen=True, tag="Register"):
 
 
 class DeleteVersions(Write[list[int]], frozen=True, tag="DeleteVersions"):
-    """With no number, the latest. Returns the numbers of those that went."""
+    """Deletes `every` version, or one: by default the latest. Returns the deleted numbers."""
 
     subject: str
     number: int | None
@@ -109,20 +109,20 @@ class DeleteVersions(Write[list[int]], frozen=True, tag="DeleteVersions"):
     def batches(self, context: WriteContext) -> Batches[list[int]]:
         subject, schemas, permanent = self.subject, context.ledger.schemas, self.permanent
         going = (
-            of_subject(schemas, subject, permanent=permanent)
+            _versions_to_delete(schemas, subject, permanent=permanent)
             if self.every
-            else of_version(schemas, subject, self.number, permanent=permanent)
+            else _version_to_delete(schemas, subject, self.number, permanent=permanent)
         )
         numbers = [each.version for each in going]
         kind = ChangeKind.ERASED if permanent else ChangeKind.DELETED
         effect = Effect(SUBJECT, subject, kind, [Difference.of(("versions",), numbers, None)])
         yield _batch(context, effect, kind, f"version {', '.join(map(str, numbers))}")
-        delete(schemas, going, permanent=permanent)
+        _delete(schemas, going, permanent=permanent)
         return numbers
 
 
 class Configure(Write[Document], frozen=True, tag="Configure"):
-    """With nothing `given`, it resets the setting. Returns what the setting was."""
+    """Changes a setting, or resets it if nothing is `given`. Returns what it was."""
 
     subject: str
     kind: Setting
@@ -155,7 +155,7 @@ def _latest_text(schemas: StoredSchemas, subject: str) -> str | None:
 
 
 def _batch(context: WriteContext, effect: Effect, verb: str, detail: str) -> Batch:
-    """It changes no entity, and has the subject's change reviewed and audited."""
+    """A batch that changes no entity, so that a subject's change is authorized and audited."""
     subject = effect.name
     topic = None if subject == EVERY_SUBJECT else topic_of(context.ledger, subject)
     makes_topic = verb == "registered" and topic_named_by(subject) is not None
@@ -227,8 +227,9 @@ _FIRST_SOFTLY = "is not soft-deleted. Delete it without ?permanent=true first."
 _NOW_FOR_GOOD = "is soft-deleted already. To delete it for good, add ?permanent=true."
 
 
-def of_subject(schemas: StoredSchemas, subject: str, *, permanent: bool) -> list[SubjectVersion]:
-    """The versions that are to go."""
+def _versions_to_delete(
+    schemas: StoredSchemas, subject: str, *, permanent: bool
+) -> list[SubjectVersion]:
     every = Subjects(schemas).versions(subject, "all")
     live = among(every, "live")
     if permanent and live:
@@ -238,7 +239,7 @@ def of_subject(schemas: StoredSchemas, subject: str, *, permanent: bool) -> list
     return every if permanent else live
 
 
-def of_version(
+def _version_to_delete(
     schemas: StoredSchemas, subject: str, number: int | None, *, permanent: bool
 ) -> list[SubjectVersion]:
     version = Subjects(schemas).version(subject, number, "all" if number or permanent else "live")
@@ -250,7 +251,7 @@ def of_version(
     return [version]
 
 
-def delete(schemas: StoredSchemas, going: list[SubjectVersion], *, permanent: bool) -> None:
+def _delete(schemas: StoredSchemas, going: list[SubjectVersion], *, permanent: bool) -> None:
     """The versions are of one subject."""
     subject = going[0].subject
     SubjectSettings(schemas).require_writable(subject)
@@ -289,7 +290,7 @@ class LookUpSchema(Read[SubjectVersion], frozen=True):
 
 
 class CheckCompatibility(Read[Compatibility], frozen=True):
-    """Whether a schema could be registered, and if not, who it would hit."""
+    """Whether a schema could be registered, and if not, whom it would affect."""
 
     request: SchemaRequest
     against: int | Literal["latest"] | None = None

@@ -19,7 +19,7 @@ from kg.runtime.store import Store
 
 FOREVER = "forever"
 ENTITIES = "entities"
-"""Beside the kinds, in a count of what has expired: those that `expiresAt` deleted."""
+"""In a count of what has expired, the key for the entities that `expiresAt` deleted."""
 
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 _LONGEST = 36_500 * _UNITS["d"]
@@ -36,7 +36,7 @@ def seconds_in(limit: str) -> int | None:
     )
 
 
-def spelt(seconds: int | None) -> str:
+def _limit_text(seconds: int | None) -> str:
     if seconds is None:
         return FOREVER
     return next(f"{seconds // size}{unit}" for unit, size in _UNITS.items() if not seconds % size)
@@ -58,7 +58,7 @@ class RetentionStatus(JsonStruct, frozen=True):
 
 class RetentionReport(RetentionStatus, frozen=True, kw_only=True):
     expired: dict[str, int]
-    """How many, of `entities` and of each kind that has a limit."""
+    """How many have expired: of `entities`, and of each kind that has a limit."""
 
     @property
     def status(self) -> RetentionStatus:
@@ -75,7 +75,7 @@ It makes its own transaction, and is called until it returns 0.
 
 
 class Retention:
-    """It imports the write pipeline only when there is something to write."""
+    """Applies the time limits. Imports the write pipeline only if there is something to write."""
 
     def __init__(self, store: Store, warn: Warn) -> None:
         self._store = store
@@ -99,7 +99,7 @@ class Retention:
             limits = self._limits.limits()
             seconds = limits.get("versions")
             return RetentionStatus(
-                {kind: spelt(limits.get(kind)) for kind in self._kinds},
+                {kind: _limit_text(limits.get(kind)) for kind in self._kinds},
                 ledger.log.floor,
                 ledger.log.earliest_time,
                 self._limits.holding_back(now() - seconds * 1000) if seconds else [],
@@ -118,7 +118,7 @@ class Retention:
         return self.status()
 
     def apply(self) -> RetentionReport:
-        """All that is due, with another try at the deletions that were refused."""
+        """Expires all that is due, and retries the deletions that were refused."""
         with self._ledger.transaction():
             self._ledger.expiries.try_again()
         expired = Counter[str]()
@@ -129,7 +129,7 @@ class Retention:
         return RetentionReport(*astuple(self.status()), expired=dict(expired))
 
     def batches(self) -> Iterator[tuple[str, int]]:
-        """Each kind with a count, after each transaction. A limit that changes holds at once."""
+        """Yields a kind and a count after each transaction. A changed limit applies at once."""
         start, has_expired = now(), False
         yield ENTITIES, 0
         yield from ((ENTITIES, count) for count in self.expire_entities())
@@ -179,7 +179,7 @@ class Retention:
 
 
 def _expire_runs(ledger: Ledger, before: int, limit: int) -> int:
-    """Counts the source states that had any."""
+    """Returns how many source states had runs that old."""
     from kg.formats import source_state
 
     with ledger.transaction():

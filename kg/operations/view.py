@@ -70,7 +70,7 @@ class View:
 
     @property
     def store(self) -> Store:
-        """For operations whose machinery takes its own snapshots. It ends the view's."""
+        """For operations that take snapshots of their own. Ends the view's snapshot."""
         self.close()
         return self._store
 
@@ -98,8 +98,16 @@ class View:
     def entity(self, entity_id: str) -> Entity | None:
         return self.directory.entity(entity_id)
 
-    def named(self, full_name: str) -> list[Entity]:
-        return self.directory.named(full_name)
+    def ending_like(self, name: str) -> list[Entity]:
+        return self.ledger.ending_like(name)
+
+    def is_merged(self, entity_id: str) -> bool:
+        """Whether the entity has been merged into another."""
+        return self.ledger.identities.survivor(entity_id) != entity_id
+
+    def id_at(self, sequence: int) -> str:
+        """The id that the ledger had when it made this change."""
+        return self.ledger.id_at(sequence)
 
     def labels(self, ids: Sequence[str]) -> list[tuple[str, str, str]]:
         return self.directory.labels(ids)
@@ -131,11 +139,11 @@ class View:
         return self.ledger.versions(entity_id)
 
     def version(self, entity_id: str, number: int) -> Entity | None:
-        """Any that is kept, whatever the view's time."""
+        """Any version that is kept, whatever the view's time."""
         return self._store.ledger.version(entity_id, number)
 
     def revealed(self, entity: Entity, *, hides_locked: bool = False) -> Entity:
-        """With its secrets decrypted. Show that to admins alone."""
+        """The entity with its secrets decrypted. Show it to admins alone."""
         return self.ledger.encryption.revealed(entity, self.warn, hides_locked=hides_locked)
 
     def count(self, selection: Selection) -> int:
@@ -144,13 +152,13 @@ class View:
     def every(
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False
     ) -> Iterator[Entity]:
-        """In the order of their full names. Read them before the view ends."""
+        """The selected entities by full name. Read them before the view ends."""
         return self.ledger.listing.every(selection, beyond, backwards=backwards)
 
     def page(
         self, selection: Selection, start: Position | None, limit: int, *, backwards: bool = False
     ) -> list[tuple[Position, Entity]]:
-        """Those nearest beyond `start`, in an order that writes between pages do not disturb."""
+        """The entities next beyond `start`, in an order that writes between pages leave alone."""
         start = start or Position(self.ledger.head, "", "")
         return self.ledger.listing.page(selection, start, limit, backwards=backwards)
 
@@ -167,7 +175,7 @@ class View:
 
     @property
     def subjects(self) -> "Subjects":
-        """Those of the schema registry."""
+        """The schema registry's subjects."""
         from kg.registry.subjects import Subjects
 
         return Subjects(self.ledger.schemas)
@@ -192,7 +200,7 @@ class View:
     def sparql(
         self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str
     ) -> ResultFile:
-        """The last two are the media types to answer a SELECT and a CONSTRUCT in."""
+        """`solutions_as` and `graphs_as` are the media types for a SELECT and a CONSTRUCT."""
         self.close()
         if self.time is None:
             return self._store.sandbox.run(query, limits, solutions_as, graphs_as)

@@ -209,7 +209,7 @@ def test_a_callers_downloads_on_the_disk_are_limited(monkeypatch, request):
 
 
 def test_a_download_that_is_not_read_is_given_up_unfinished(request_of, monkeypatch):
-    monkeypatch.setattr(responses, "_PATIENCE", 0.01)
+    monkeypatch.setattr(responses, "_SEND_TIMEOUT", 0.01)
 
     async def scenario():
         await (paused := request_of("ann", EXPORT, is_paused=True)).served

@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # PyJWT is slow to import.
     from .provider import Claims, Provider
 
 SECRET_VARIABLE = "CATAGRAPH_OIDC_CLIENT_SECRET"
-"""It is no flag, because other users can see a process's flags."""
+"""The secret has no flag, because other users can see a process's flags."""
 STANDARD_ERRORS = (
     "access_denied",
     "invalid_request",
@@ -134,7 +134,7 @@ class OidcClient:
 
 
 def _secret(file: str) -> str:
-    """Empty for a public client."""
+    """The client's secret, which is empty for a public client."""
     if not file:
         return os.environ.get(SECRET_VARIABLE, "").strip()
     try:

@@ -22,11 +22,10 @@ ALGORITHMS = (*_RSA, *_OF_CURVE.values())
 
 _FEWEST_RSA_BITS = 2048
 
-
 _T = TypeVar("_T")
 
-PATIENCE = 5.0
-"""Seconds for the whole of an answer, however it trickles."""
+TIMEOUT = 5.0
+"""Seconds for a whole response, however slowly it arrives."""
 _MOST_KIB = 512
 
 
@@ -83,7 +82,7 @@ class Discovery:
     async def post(
         self, address: str, fields: dict[str, str], basic: tuple[str, str] | None, form: type[_T]
     ) -> _T:
-        """Also decodes a 4xx response, whose body gives the reason."""
+        """Posts a form. A 4xx response is decoded too, because its body gives the reason."""
         async with self._client(basic) as client:
             return await _read(client, address, form, fields)
 
@@ -114,7 +113,7 @@ async def _read(
     cure = "Check that it is running, and --oidc-issuer"
     try:
         async with (
-            asyncio.timeout(PATIENCE),
+            asyncio.timeout(TIMEOUT),
             client.stream(method, address, data=fields) as response,
         ):
             if response.status_code not in statuses:
@@ -126,7 +125,7 @@ async def _read(
                     raise UnavailableError(f"{address} sends more than {_MOST_KIB} KiB. {cure}")
         return msgspec.json.decode(body, type=form)
     except TimeoutError:
-        raise UnavailableError(f"{address} takes over {PATIENCE:g} seconds. {cure}") from None
+        raise UnavailableError(f"{address} takes over {TIMEOUT:g} seconds. {cure}") from None
     except (httpx.HTTPError, OSError) as error:
         cause = str(error).rstrip(".") or type(error).__name__
         if "CERTIFICATE_VERIFY_FAILED" in cause:
@@ -137,7 +136,7 @@ async def _read(
 
 
 def signing_keys(published: Iterable[Mapping[str, Any]]) -> tuple[jwt.PyJWK, ...]:
-    """One for each key and algorithm. RFC 7517 has a reader pass over keys that it cannot use."""
+    """An entry for each key and algorithm. RFC 7517 says to skip keys that cannot be used."""
     keys = []
     for each in published:
         with suppress(jwt.PyJWTError, TypeError, ValueError):

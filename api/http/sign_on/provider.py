@@ -23,7 +23,7 @@ _log = logging.getLogger("catagraph.sign_on")
 
 PAUSE = 2.0
 """The fewest seconds between two fetches, whatever tokens arrive."""
-_ROUNDS_HELD = 12
+_REFRESHES_HELD = 12
 """For how many refreshes keys stay good, if none of those succeeds."""
 _LEEWAY = 30
 """Seconds by which the provider's clock may differ."""
@@ -55,7 +55,7 @@ class Provider:
         self._held: _Held | None = None
         self._fault: str | None = None
         """Why the last fetch failed."""
-        self._fetched = _promise()
+        self._fetched = _shared_future()
         self._worker = Worker("sign-on", self._step)
         self._worker.start()
 
@@ -96,7 +96,7 @@ class Provider:
         return claims
 
     def _decode(self, token: str, audience: str, keys: tuple[jwt.PyJWK, ...]) -> Claims:
-        header = _screened_header(token, self.discovery.issuer)
+        header = _checked_header(token, self.discovery.issuer)
         key_id = header.get("kid")
         named = [key for key in keys if key_id in (None, key.key_id)]
         for key in (each for each in named if each.algorithm_name == header["alg"]):
@@ -136,7 +136,7 @@ class Provider:
     def _step(self) -> None:
         self._refresh()
         self._worker.idle(0)  # This fetch serves those who asked during it.
-        fetched, self._fetched = self._fetched, _promise()
+        fetched, self._fetched = self._fetched, _shared_future()
         fetched.set_result(None)
         self._worker.sleep(PAUSE)
         if not self._fault:
@@ -146,7 +146,7 @@ class Provider:
         before = (self._fault, self._held is None)
         try:
             publication = asyncio.run(self.discovery.fetch())
-            lasting = _ROUNDS_HELD * max(self._refresh_seconds, PAUSE)
+            lasting = _REFRESHES_HELD * max(self._refresh_seconds, PAUSE)
             self._held = _Held(publication, time.monotonic() + lasting)
             self._fault = None if publication.keys else _NO_KEYS
         except UnavailableError as error:
@@ -161,15 +161,15 @@ class Provider:
             _log.info("sign-on works", extra={"issuer": self.discovery.issuer})
 
 
-def _promise() -> Future[None]:
+def _shared_future() -> Future[None]:
     """Marked as running, so that one waiter who gives up does not cancel it for all."""
     future: Future[None] = Future()
     future.set_running_or_notify_cancel()
     return future
 
 
-def _screened_header(token: str, issuer: str) -> Mapping[str, Any]:
-    """Refuses what no key could make good, so that it causes no fetch."""
+def _checked_header(token: str, issuer: str) -> Mapping[str, Any]:
+    """Refuses a token that no key could verify, so that it causes no fetch."""
     if len(token) > _LONGEST_TOKEN:
         raise UnauthenticatedError("The token is over 64 KiB. Have the provider send fewer groups.")
     unverified = jwt.decode_complete(token, options={"verify_signature": False})
@@ -187,7 +187,7 @@ def _screened_header(token: str, issuer: str) -> Mapping[str, Any]:
 
 
 def _explained(error: jwt.PyJWTError, audience: str) -> str:
-    """In words of our own, because the library's may quote the token."""
+    """Our own message, because PyJWT's may quote the token."""
     match error:
         case jwt.ExpiredSignatureError():
             return "The token is expired. Sign in again."

@@ -77,7 +77,7 @@ def execute(
 
 
 class _TooCostlyError(BaseException):
-    """It ends the request, where an ordinary error would only empty one field."""
+    """Ends the whole request, where an ordinary error would only empty one field."""
 
 
 @cache
@@ -104,7 +104,7 @@ class _Resolver:
 
 
 def _check_size(document: ast.DocumentNode) -> None:
-    """It comes before validation, whose own cost grows quickly with a query's size."""
+    """Runs before validation, whose own cost grows quickly with a query's size."""
     fragments = {
         each.name.value: each
         for each in document.definitions
@@ -153,7 +153,7 @@ class _Query:
         return _results(start, page) | {"total": lambda: self._total(input)}
 
     def scroll_across_entities(self, input: Document) -> Document:
-        """Without words, it goes on from the last name, so that writes do not shift it."""
+        """A search without words goes on from the last name, so that writes do not shift it."""
         cursor, size = input.get("scrollId"), _page(input | {"scrollId": None})[1]
         by_name = not _words(input)
         start = 0 if by_name else _page(input)[0]
@@ -202,7 +202,7 @@ class _Query:
             while True:
                 with self._session.view() as view:
                     page = list(islice(view.every(selection, beyond), MOST_HITS))
-                    unmerged = [e for e in page if view.directory.identities.survivor(e.id) == e.id]
+                    unmerged = [e for e in page if not view.is_merged(e.id)]
                 yield from unmerged
                 beyond = page[-1].full_name if page else ""
                 if not page:

@@ -30,7 +30,7 @@ from kg.operations.openmetadata import (
     ChangeSuite,
     EntityKey,
     Include,
-    cases_of,
+    child_cases,
     deleted_as,
     tested_asset_by_id,
     tested_asset_named,
@@ -107,7 +107,7 @@ def page_of_cases(
 
 def _in_suite(view: View, suite_id: str) -> Iterable[Entity]:
     if asset := tested_asset_by_id(view, suite_id):
-        return cases_of(view, asset)
+        return child_cases(view, asset)
     iris = EntityKey(SUITE, suite_id).find(view).document.get("tests", ())
     return filter(None, (view.entity(identity.id_of(iri)) for iri in iris))
 
@@ -119,7 +119,7 @@ def _linked(view: View, link: str, *, with_columns: bool) -> Iterable[Entity]:
     asset = located(view.directory, view.model.types[kind], full_name)
     return [
         case
-        for case in (cases_of(view, asset) if asset else ())
+        for case in (child_cases(view, asset) if asset else ())
         if ".".join(column_path(case)) == column or (with_columns and not column)
     ]
 
@@ -233,5 +233,5 @@ def _own_suite(view: View, asset: Entity) -> Document:
         "version": 0.1,
         "basic": True,
         "basicEntityReference": reference(asset),
-        "tests": [case_reference(case) for case in cases_of(view, asset) if not case.deleted],
+        "tests": [case_reference(case) for case in child_cases(view, asset) if not case.deleted],
     }

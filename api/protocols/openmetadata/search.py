@@ -78,9 +78,7 @@ def by_field(
         if "*" in names.last_word(field_value):
             entities = _every(view, [Selection(t, None, deleted) for t in types])
         else:
-            entities = iter(
-                sorted(view.directory.ending_like(field_value), key=lambda e: e.full_name)
-            )
+            entities = iter(sorted(view.ending_like(field_value), key=lambda e: e.full_name))
         fits = _like("name", names.loosen(field_value))
         found = (
             entity
@@ -127,7 +125,7 @@ def query(
 def _services(view: View, name: object) -> Iterable[str | None]:
     if not isinstance(name, str):
         return [None]
-    return {entity.full_name for entity in view.directory.ending_like(name) if not entity.parent_id}
+    return {entity.full_name for entity in view.ending_like(name) if not entity.parent_id}
 
 
 def _ranked(view: View, text: str, types: list[str], passes: _Test, start: int, size: int) -> Hits:
@@ -176,7 +174,7 @@ def _hits(
 
 
 def _compiled(clause: Any) -> _Test:
-    """A clause that is not understood is an error, for ignoring it would match too much."""
+    """A clause that is not understood is an error, because ignoring it would match too much."""
     match next(iter(clause.items())) if isinstance(clause, dict) and len(clause) == 1 else None:
         case ("match_all", _):
             return lambda source: True

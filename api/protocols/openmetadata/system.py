@@ -81,7 +81,7 @@ def _types(listed: str, model: Model) -> tuple[str, ...]:
 
 def _event(view: View, event: Event) -> ChangeEvent:
     result: ChangeEvent = {
-        "id": identity.fixed_id(view.directory.id_at(event.sequence), str(event.sequence)),
+        "id": identity.fixed_id(view.id_at(event.sequence), str(event.sequence)),
         "eventType": _EVENT_TYPES[event.kind],
         "entityType": event.type,
         "entityId": event.id,

@@ -7,11 +7,7 @@ from starlette.responses import Response
 
 from kg.model.structure import Document
 from kg.model.subjects import LANGUAGES, Registered, SubjectVersion
-from kg.registry.subjects import (
-    among,
-    no_schema,
-    number_in,
-)
+from kg.registry.subjects import among, no_schema, number_in
 
 from ...http.calls import Call
 from ...http.openapi import named

@@ -36,7 +36,7 @@ def _version_response(subjects: Subjects, version: SubjectVersion, wanted_format
 
 
 def _service(call: Call) -> str | None:
-    """It takes the topics of subjects that find none of their name."""
+    """The service in which a subject's topic is created, if none has its name."""
     return call.state.settings.registry_service or None
 
 
@@ -75,7 +75,7 @@ def versions(
     return answer(page([each.version for each in found], offset, limit))
 
 
-@router.get(f"{_ONE}", gives=described(bodies.Version))
+@router.get(_ONE, gives=described(bodies.Version))
 def one(
     call: Call, subject: str, version: str, deleted: bool = False, format: str = ""
 ) -> Response:
@@ -194,7 +194,7 @@ def delete(call: Call, subject: str, permanent: bool = False) -> Response:
     return answer(tool_session(call).run(operation))
 
 
-@router.delete(f"{_ONE}", role="editor", pool="write", gives={MEDIA_TYPE: {"type": "integer"}})
+@router.delete(_ONE, role="editor", pool="write", gives={MEDIA_TYPE: {"type": "integer"}})
 def delete_one(call: Call, subject: str, version: str, permanent: bool = False) -> Response:
     """The same for one version."""
     number, service = version_number(version), _service(call)

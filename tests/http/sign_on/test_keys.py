@@ -113,7 +113,7 @@ def test_a_bad_response_is_reported_as_the_providers_fault_until_it_recovers(
 
 
 def test_a_provider_that_is_silent_or_gone_is_unavailable(issuer, auth_with, monkeypatch):
-    monkeypatch.setattr(discovery, "PATIENCE", 0.2)
+    monkeypatch.setattr(discovery, "TIMEOUT", 0.2)
     issuer.is_answering.clear()
     auth = auth_with()
     assert "takes over 0.2 seconds" in auth.refusal(UnavailableError, issuer.token())
