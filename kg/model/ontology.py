@@ -38,13 +38,13 @@ _OWN_TERM = re.compile(r"(?<![\w:?$])(?:om|cg):\w+")
 _NO_TERMS = re.compile(r"""<[^\s<>]*>|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|#.*""")
 
 _Facts = dict[str, dict[str, set[str]]]
-"""By a term's name, and then by relation."""
+"""What is known of each term, by its name and then by relation."""
 
 
 @dataclass(frozen=True, slots=True)
 class OntologyTerm:
     name: str
-    """With a prefix, if it has one."""
+    """The term's prefixed name, or its IRI if no prefix fits."""
     iri: str
     label: str
     definition: str
@@ -183,7 +183,7 @@ class NodeClass:
     """The other classes that its nodes carry."""
     entity_type: EntityType | None = None
     properties: dict[str, tuple[str, Field]] = dataclasses.field(default_factory=dict)
-    """By name, each with its key in a record."""
+    """The properties by name, each with its key in a record and its field."""
 
 
 def definitions_of(model: Model) -> dict[str, str]:
@@ -207,7 +207,7 @@ def class_name(model: Model, written: str) -> str:
 
 
 def classes_of(model: Model) -> dict[str, NodeClass]:
-    """The users' own types come first."""
+    """The classes that nodes of the graph carry, by name. The users' own types come first."""
     found: dict[str, NodeClass] = {}
     for each in sorted(model.types.values(), key=lambda each: not each.is_added):
         name, *also = map(partial(class_name, model), each.classes)

@@ -15,7 +15,7 @@ from kg.formats import json_text
 from kg.formats.file_system import DISK, Located
 from kg.formats.text import Text, unreadable
 from kg.model import identity, limits
-from kg.model.vocabulary import RDF_TYPE
+from kg.model.terms import RDF_TYPE
 
 UNMAPPED = "urn:catagraph:unmapped:"
 """JSON-LD drops a key that its context lacks. Under this vocabulary it shows instead."""

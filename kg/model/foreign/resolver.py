@@ -54,9 +54,9 @@ class Resolver:
         self._resolved: dict[ForeignName, Naming] = {}
         self._reserved: set[_Parts] = set()
         self._met: dict[_Parts, dict[_Parts, set[_Claim]]] = defaultdict(dict)
-        """By type and folded name: each spelling in this write, and who has used it."""
+        """The spellings in this write and who has used them, by type and folded name."""
         self._databases: dict[_Parts, dict[str, str]] = defaultdict(dict)
-        """By service, schema and table: each database named in this write, and the full name."""
+        """The databases named in this write and their full names, by service, schema and table."""
         self._joined: dict[str, str] = {}
         """The full names of tables that become part of others in this write."""
         self._corrections: list[Correction] = []
