@@ -10,11 +10,13 @@ from msgspec import Meta
 from kg import Break, CheckReport, Finding, Node, UsageError
 from kg.model.names import counted
 from kg.model.structure import Document
-from kg.operations.files import in_memory
+from kg.operations.editing import Edit
+from kg.operations.files import Check, in_memory
+from kg.operations.ingestion import Ingest, Validate
 
 from .lineage import dependant_notes
 from .pages import INCOMPLETE, line, page, some
-from .tool import Context, Offset, Reply, Seen
+from .tool import Context, Offset, Reply, Seen, Tool
 
 Records = Annotated[
     tuple[Document, ...],
@@ -178,3 +180,20 @@ def _line(record: Document) -> bytes:
         return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
     except TypeError as error:
         raise UsageError(f"A record cannot be read: {error}. Mend it.") from None
+
+
+CHECKS = (
+    Tool(check, "Check what a change would break", Check),
+    Tool(validate, "Validate metadata", Validate),
+)
+WRITES = (
+    Tool(
+        edit,
+        "Edit a description, tags or owners",
+        Edit,
+        omit=("tags", "owners", "reset"),
+        writes=True,
+    ),
+    # An assistant gets none of the options, such as `sync` and `force`, which retire entities.
+    Tool(ingest, "Store records", Ingest, omit=Ingest.__struct_fields__, writes=True),
+)

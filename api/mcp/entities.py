@@ -13,9 +13,10 @@ from kg.model import names
 from kg.model.names import counted
 from kg.model.quality import CASE, FAILING, SUITE
 from kg.model.structure import Document
+from kg.operations.entities import Get, Search
 
 from .pages import ROOM, left_out, line, page, some
-from .tool import Context, Offset, Seen
+from .tool import Context, Offset, Seen, Tool
 
 _NAME = "fullyQualifiedName"
 _IN_HEADING = ("entityType", "name", _NAME, "version", "updatedAt", "updatedBy", "deleted")
@@ -189,3 +190,9 @@ def _one_field(heading: str, fields: Document, name: str, offset: int) -> str:
     piece = whole[offset : offset + ROOM - len(heading) - 300]
     cut = left_out(offset, len(piece), len(whole), "character")
     return "\n".join([heading, *cut, f"{name}, to the end of this answer:", piece])
+
+
+TOOLS = (
+    Tool(search, "Search the catalog", Search, omit=("text",)),
+    Tool(get, "Read an entity or a column", Get, omit=("deleted", "secrets")),
+)

@@ -8,9 +8,10 @@ from msgspec import Meta
 
 from kg import Asset, Catalog, Lineage, Node, Owner
 from kg.model.names import counted
+from kg.operations.lineage import GetLineage, Impact
 
 from .pages import INCOMPLETE, line, page, some
-from .tool import Context, Offset, Seen
+from .tool import Context, Offset, Seen, Tool
 
 _Depth = Annotated[
     Annotated[int, Meta(ge=1, le=2**31)] | None,
@@ -160,3 +161,9 @@ def _row(node: Node, numbers: Mapping[str, int], notes: list[str]) -> str:
     failing = [counted(len(node.failing_tests), "failing test")] if node.failing_tests else []
     name = f"#{numbers[node.id]} {node.type} {node.full_name}"
     return " | ".join([name, f"depth {node.depth}", *notes, *failing])
+
+
+TOOLS = (
+    Tool(lineage, "Trace lineage", GetLineage, omit=("edges",)),
+    Tool(impact, "Find what depends on something", Impact, omit=("edges",)),
+)

@@ -21,9 +21,10 @@ from kg.model.ontology import (
     sparql_name,
 )
 from kg.model.structure import Document, Field, Kind
+from kg.operations.lineage import Sparql
 
 from .pages import clipped, line, page, some
-from .tool import Context, Offset, Seen
+from .tool import Context, Offset, Seen, Tool
 
 _MOST_ROWS = 10_000
 """A result is held in memory, and no model reads more."""
@@ -192,3 +193,9 @@ def _values(each: Field) -> str:
         return f"one of: {some(each.choices.values(), 200)}"
     kind = each.form.get("format") or each.form.get("type", "string")
     return "JSON as text" if each.kind is Kind.JSON else str(kind)
+
+
+TOOLS = (
+    Tool(sparql, "Query the graph", Sparql),
+    Tool(vocabulary, "Summarise the vocabulary"),
+)

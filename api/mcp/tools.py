@@ -8,35 +8,12 @@ from typing import Any
 from kg import CatagraphError, ProposedError, RefusedError, UsageError
 from kg.cancellation import CancelledError, shielded
 from kg.model import names
-from kg.operations.editing import Edit
-from kg.operations.entities import Get, Search
-from kg.operations.files import Check
-from kg.operations.ingestion import Ingest, Validate
-from kg.operations.lineage import GetLineage, Impact, Sparql
 
 from . import changes, entities, lineage, sparql
 from .pages import ROOM, clipped
 from .tool import Context, Reply, Tool
 
-TOOLS = (
-    Tool(entities.search, "Search the catalog", Search, omit=("text",)),
-    Tool(entities.get, "Read an entity or a column", Get, omit=("deleted", "secrets")),
-    Tool(lineage.lineage, "Trace lineage", GetLineage, omit=("edges",)),
-    Tool(lineage.impact, "Find what depends on something", Impact, omit=("edges",)),
-    Tool(changes.check, "Check what a change would break", Check),
-    Tool(changes.validate, "Validate metadata", Validate),
-    Tool(sparql.sparql, "Query the graph", Sparql),
-    Tool(sparql.vocabulary, "Summarise the vocabulary"),
-    Tool(
-        changes.edit,
-        "Edit a description, tags or owners",
-        Edit,
-        omit=("tags", "owners", "reset"),
-        writes=True,
-    ),
-    # An assistant gets none of the options, such as `sync` and `force`, which retire entities.
-    Tool(changes.ingest, "Store records", Ingest, omit=Ingest.__struct_fields__, writes=True),
-)
+TOOLS = (*entities.TOOLS, *lineage.TOOLS, *changes.CHECKS, *sparql.TOOLS, *changes.WRITES)
 TOOLS_WITH_DISK = tuple(replace(tool, reads_disk=True) for tool in TOOLS)
 
 INSTRUCTIONS = (
