@@ -354,10 +354,10 @@ def _readers(mappings: list[Document]) -> tuple[dict[str, set[str]], dict[str, s
 def _body(structure: Structure, value: Document, iri: str, derived: _Columns) -> Document:
     """The amendment that gives these tags to the columns in a document."""
     tags = derived.get(iri, {})
-    derived = [
+    labels = [
         {"tagFQN": tag, "labelType": PROPAGATED, ORIGINS: sorted(tags[tag])} for tag in sorted(tags)
     ]
-    body: Document = {"tags": derived}
+    body: Document = {"tags": labels}
     for field in (structure.fields[name] for name in value if derived):
         if field.is_named_list or (field.is_nested and not field.many):
             parts = [
