@@ -7,8 +7,9 @@ from api.http.access import Authenticator
 from api.http.settings import Settings
 from api.http.sign_on import provider
 from api.http.sign_on.callers import SignOn
-from kg.ledger.credentials import Tokens
-from kg.ledger.ledger import Ledger
+from kg.catalog import open_store
+from kg.progress import silent
+from kg.runtime.server import ServerRuntime
 from tests.http.sign_on.providers import AUDIENCE, GROUPS, Issuer
 
 
@@ -31,13 +32,18 @@ def issuer():
 
 
 @pytest.fixture(scope="module")
-def tokens():
-    with closing(Ledger(None)) as ledger:
-        yield Tokens(ledger.database)
+def runtime():
+    with closing(open_store(None, silent)) as store, closing(ServerRuntime(store)) as runtime:
+        yield runtime
 
 
 @pytest.fixture
-def auth_with(issuer, tokens, tmp_path, monkeypatch):
+def tokens(runtime):
+    return runtime.tokens
+
+
+@pytest.fixture
+def auth_with(issuer, runtime, tmp_path, monkeypatch):
     monkeypatch.setattr(provider, "PAUSE", 0.01)
     (groups := tmp_path / "groups.yaml").write_text(GROUPS)
     usual = {"oidc_issuer": issuer.url, "oidc_audience": AUDIENCE, "oidc_groups": str(groups)}
@@ -45,7 +51,7 @@ def auth_with(issuer, tokens, tmp_path, monkeypatch):
 
         def make(**settings):
             sign_on = stack.enter_context(closing(SignOn(Settings(**usual | settings))))
-            return SyncAuthenticator(tokens, sign_on, on_loopback=True)
+            return SyncAuthenticator(runtime, sign_on, on_loopback=True)
 
         yield make
 
