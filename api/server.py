@@ -91,11 +91,11 @@ def _greet(server: "HttpServer") -> None:
     state, url, host = server.application.state, server.url, server.listener.getsockname()[0]
     authenticator = state.authenticator
     access = "open to this machine" if authenticator.is_open else "by token"
+    for problem in state.runtime.key_problems():
+        _log.warning(problem)
     _log.info("listening", extra={"url": url, "host": host, "access": access})
     if not (authenticator.is_open or authenticator.sign_on or state.runtime.tokens.any()):
         _log.warning("no one can call yet. Run: catagraph token create NAME --role admin")
-    for problem in state.runtime.key_problems():
-        _log.warning(problem)
     is_secure = state.settings.tls_cert or state.settings.public_origin.startswith("https:")
     if not (is_loopback(host) or is_secure):
         _log.warning("tokens travel in the clear. Use --tls-cert, or a proxy that has TLS")

@@ -156,11 +156,12 @@ def hold_equal(text, writes, folder):
         load(catalog, START, source="start")
         (folder / "rule.ttl").write_text(text)
         catalog.add_policy(folder / "rule.ttl", mode="warn")
-        patch.setattr(
-            violations,
-            "result_of",
-            lambda b, *rest: found.append(b._replace(parameter=None)) or result_of(b, *rest),
-        )
+        for module in (violations, report):
+            patch.setattr(
+                module,
+                "result_of",
+                lambda b, *rest: found.append(b._replace(parameter=None)) or result_of(b, *rest),
+            )
         every = ShapesGraph(shapes)
         is_nested = any({"path", "property"} <= every.parameters(n).keys() for n in every.nodes)
         states = [by_pyshacl(catalog, shapes)]

@@ -178,7 +178,7 @@ class Search:
             "relationshipTypes": ["DownstreamOf"],
             "fieldName": ["fullyQualifiedName"],
             "fieldValue": tables,
-            "shelf": ["services"],
+            "group": ["services"],
         }
         for start, special in {
             "/api/kg/export": {"format": FORMATS},

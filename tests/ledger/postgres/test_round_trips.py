@@ -32,7 +32,7 @@ def other(url, tmp_path):
 def store(url, other, tmp_path):
     (tmp_path / "own").mkdir()
     with closing(Store(tmp_path / "own", silent, url=url)) as opened:
-        opened.follow_in_background()
+        opened.follower.start()
         yield opened
 
 

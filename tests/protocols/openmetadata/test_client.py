@@ -140,6 +140,7 @@ def test_the_sqlite_connector_fills_and_keeps_the_catalog(server, tmp_path, cli,
     assert "hunter2" not in server.log_text
 
 
+@as_process
 def test_a_narrower_filter_retires_little_unless_forced_and_loses_no_tag(server, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         database.executescript("".join(f"create table t{n} (email text);" for n in range(12)))
