@@ -104,12 +104,14 @@ def read(ledger, entity):
     ],
     ids=["rename", "erase"],
 )
-def test_the_next_lock_holder_sees_a_change_to_what_the_last_one_read(store, request, by, change):
+def test_the_next_lock_holder_sees_a_change_to_what_the_last_one_read(
+    store, writer, other, by, change
+):
     ledger = store.ledger
     with ledger.write_lock:
         [entity] = ledger.named(full("a"))
         before = read(ledger, entity)
-    change(request.getfixturevalue(by))
+    change(Catalog(writer) if by == "writer" else other)
     with ledger.write_lock:
         after = read(ledger, entity)
     assert before != after == read(ledger, entity)
