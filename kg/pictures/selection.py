@@ -74,7 +74,7 @@ def _extend(
     columns = {column, *(iri for iri in walked.depths if "#" in iri)}
     steps = [(near, far) for nears, far in walked.hops for near in nears]
     direct = set(query("column_derivation").run(store, {near for near, _ in steps} & columns))
-    derived = reachable([column], direct.intersection(steps))
+    derived = reachable([column], (step for step in steps if step in direct))
     if way == "up":
         found.joins = columns - derived
         if not options.joins:  # The keys of every join would bury where the values come from.
