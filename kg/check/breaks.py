@@ -16,6 +16,7 @@ from kg.check.report import Break, CheckOptions, CheckReport
 from kg.errors import NotFoundError, UnreadableError, UsageError
 from kg.findings import Finding, in_reading_order
 from kg.formats import inputs
+from kg.formats.dbt import UnreadManifest
 from kg.graph import lineage
 from kg.graph.results import Asset, Edge, Lineage, Node
 from kg.ledger.ledger import Ledger
@@ -23,7 +24,7 @@ from kg.model import identity, names
 from kg.model.contracts import Layout
 from kg.model.entities import Entity
 from kg.model.finder import Subject, find
-from kg.model.records import Record, Rejection, Snapshot, UnreadManifest
+from kg.model.records import Record, Rejection, Snapshot
 from kg.runtime.store import Store
 
 _DATASETS = ("table", "topic")
@@ -143,7 +144,7 @@ class _Dependants:
 
         A dependant that the change drops too is left out, because it has a loss of its own.
         """
-        impact = self._store.impact(loss.subject, with_edges=True)
+        impact = self._store.dependants(loss.subject, with_edges=True)
         found = {node.id: node for node in self._reached(impact, loss)}
         holders = {_place(node)[0] for node in found.values()}
         for consumer in sorted(self._consumers(loss), key=lambda each: each.use.paths is None):
@@ -175,7 +176,7 @@ class _Dependants:
         own = Node(
             entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
         )
-        reached = self._reached(self._store.impact(Subject(entity), with_edges=True), None)
+        reached = self._reached(self._store.dependants(Subject(entity), with_edges=True), None)
         return [own, *(node.replace(depth=node.depth + 1) for node in reached)]
 
     def _reached(self, impact: Lineage, loss: Loss | None) -> list[Node]:

@@ -22,7 +22,7 @@ from kg.check.dbt_columns import (
 )
 from kg.check.dbt_nodes import BUILT, Match, StoredNodes, moved, path_in
 from kg.findings import Finding, Origin
-from kg.formats.dbt import manifest
+from kg.formats.dbt import UnreadManifest, manifest
 from kg.formats.dbt.nodes import MALFORMED, milliseconds, parents, seed_checksum, words
 from kg.formats.dbt.stored import CATALOG_COMMAND, CATALOG_PART
 from kg.ledger.ledger import Ledger
@@ -31,7 +31,7 @@ from kg.model.contracts import Layout, columns_in
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Record, Rejection, UnreadManifest
+from kg.model.records import Record, Rejection
 from kg.model.references import by_name
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage

@@ -26,7 +26,7 @@ class RegisteredSchema(msgspec.Struct, frozen=True):
     references: Sequence[SubjectReference] = ()
 
 
-class Subject(msgspec.Struct, omit_defaults=True):
+class RegisteredSubject(msgspec.Struct, omit_defaults=True):
     name: str
     level: Level
     versions: list[RegisteredSchema]
@@ -69,7 +69,7 @@ class Sources:
         self._made: dict[tuple[str, int], SchemaSource | None] = {}
 
     @classmethod
-    def among(cls, subjects: Iterable[Subject]) -> "Sources":
+    def among(cls, subjects: Iterable[RegisteredSubject]) -> "Sources":
         """Looks for references in these subjects, and skips those that are missing."""
         by_name = {each.name: each for each in subjects}
         return cls(
@@ -104,7 +104,11 @@ def located(text: str, label: str, platform: str = "kafka") -> Location:
 
 
 def readings(
-    subjects: Iterable[Subject], location: Location, source: str, resolver: Resolver, origin: Origin
+    subjects: Iterable[RegisteredSubject],
+    location: Location,
+    source: str,
+    resolver: Resolver,
+    origin: Origin,
 ) -> Iterator[Reading]:
     """Sets `error` on each subject that cannot be parsed. A snapshot with `spared` must follow."""
     by_name = {each.name: each for each in subjects}
@@ -137,7 +141,7 @@ def readings(
             yield topics.record(resolver.directory, naming, schema, origin, (source, subject.name))
 
 
-def _latest(subject: Subject, sources: Sources) -> Schema:
+def _latest(subject: RegisteredSubject, sources: Sources) -> Schema:
     """The latest schema. In Protobuf, the topic's message stays that of the first version."""
     first, *later = sorted(subject.versions, key=lambda each: each.version)
     schema = parse(sources.of([first, *later][-1]), lenient=True)
@@ -147,7 +151,9 @@ def _latest(subject: Subject, sources: Sources) -> Schema:
     return schema
 
 
-def spared(subjects: Iterable[Subject], location: Location, resolver: Resolver) -> tuple[str, ...]:
+def spared(
+    subjects: Iterable[RegisteredSubject], location: Location, resolver: Resolver
+) -> tuple[str, ...]:
     """The topics of the subjects that could not be read or parsed. They keep their fields."""
     unread = (topics.reference_to(location, each.name) for each in subjects if each.error)
     return tuple(t.full_name for text in unread for t in known_to_tools(resolver.directory, text))

@@ -137,7 +137,7 @@ def _dependants(store: Store, effect: Effect) -> Iterator[Dependant]:
 
 def _downstream(store: Store, entity: Entity) -> Iterator[Dependant]:
     with suppress(NotFoundError):
-        for node in store.impact(Subject(entity)).nodes:
+        for node in store.dependants(Subject(entity)).nodes:
             yield Dependant(node.type, node.full_name, tuple(o.full_name for o in node.owners))
 
 

@@ -152,14 +152,11 @@ class RawGraph:
 
 
 @dataclass(frozen=True, slots=True)
-class UnreadManifest:
-    """dbt's files, for a caller that reads them in its own way."""
+class UnreadFile:
+    """A parsed file that its format hands to a caller, such as `check`, in place of records."""
 
     file: str
     data: dict[str, Any]
-    catalog: dict[str, Any] | None
-    leftovers: frozenset[str] = frozenset()
-    """The nodes whose compiled SQL is from some earlier run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +173,7 @@ Reading = (
     | SourceState
     | Rejection
     | RawGraph
-    | UnreadManifest
+    | UnreadFile
     | ReadsCatalog
     | Finding
 )

@@ -10,7 +10,7 @@ LANGUAGES: tuple[Language, ...] = get_args(Language)
 Setting = Literal["config", "mode"]
 VALUE, KEY = "-value", "-key"
 STATE_PREFIX = "subject:"
-"""Starts the key of the dossier of another registry's subject."""
+"""Starts the key of the source state of another registry's subject."""
 LATEST = -1
 """The version in a reference that means the subject's latest version."""
 OTHER_MESSAGE = "message "

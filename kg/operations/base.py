@@ -47,7 +47,7 @@ _Class = TypeVar("_Class", bound="type[Operation[Any]]")
 
 PREFIX = "/api/kg"
 
-PoolName = Literal["read", "projected", "past", "write", "bulk", "export", "query"]
+OperationPool = Literal["read", "projected", "past", "write", "bulk", "export", "query"]
 """The server's threads that run an operation. `projected` is for the graph and the search index."""
 
 
@@ -168,7 +168,7 @@ class Spec:
     method: str
     path: str
     role: Role
-    pool: PoolName
+    pool: OperationPool
     takes_via: bool
     body: tuple[str, ...]
     result_key: str | None
@@ -263,7 +263,7 @@ def operation(
     http: str,
     role: Role,
     prefix: str = PREFIX,
-    pool: PoolName | None = None,
+    pool: OperationPool | None = None,
     takes_via: bool = False,
     body: tuple[str, ...] = (),
     result_key: str | None = None,

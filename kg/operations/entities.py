@@ -2,12 +2,11 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from pkgutil import resolve_name
 from typing import Annotated
 
 from msgspec import structs
 
-from kg.errors import UsageError
+from kg.errors import DeniedError, UsageError
 from kg.ledger.sources import SourceStatus
 from kg.model import presentation
 from kg.model.events import EventFilter, EventPage
@@ -21,9 +20,6 @@ from kg.operations.view import View
 from kg.runtime import feed
 from kg.search.hits import SearchResult
 
-_UNVERSIONED_FIELDS = {"pipeline": "kg.formats.openlineage.status:of_pipeline"}
-"""By entity type, the function for the fields that change without making a version."""
-
 
 @operation("get", http="GET /entity", role="reader")
 class Get(Read[Document], frozen=True):
@@ -35,6 +31,8 @@ class Get(Read[Document], frozen=True):
     as_of: AsOf = None
 
     def run(self, view: View) -> Document:
+        if self.secrets and not view.actor.is_admin:
+            raise DeniedError("Reading secrets needs the role admin.")
         if self.secrets and view.time is not None:  # An old sample may hold what is masked today.
             raise UsageError("Secrets and samples are not shown as of a time. Ask for today's.")
         subject = view.find(self.ref, deleted=self.deleted)
@@ -50,8 +48,10 @@ class Get(Read[Document], frozen=True):
             document |= presentation.present_missing_edits(entity, statements, view.entity)
         if self.secrets:
             document |= values_of(entity, view.statements(entity.id), view.entity)
-        if function := _UNVERSIONED_FIELDS.get(entity.type.name):
-            document |= resolve_name(function)(view.ledger, entity, is_admin=view.actor.is_admin)
+        if entity.type.name == "pipeline":
+            from kg.formats.openlineage import status  # Other reads import no format.
+
+            document |= status.of_pipeline(view.ledger, entity, is_admin=view.actor.is_admin)
         return document
 
 

@@ -30,7 +30,7 @@ from kg.model.records import Record
 from kg.model.statements import PARTIAL, Key
 from kg.model.structure import Document
 from kg.model.times import now
-from kg.operations.base import Read, ReadModifyWrite, Session
+from kg.operations.base import Operation, Read, ReadModifyWrite, Session
 from kg.operations.editing import Delete, Undelete
 from kg.operations.records import Outcome, Put, Retire, Revise, Unlist, meant_by
 from kg.operations.view import View
@@ -118,19 +118,23 @@ class UpsertEntity(ReadModifyWrite[tuple[Entity, bool]], frozen=True):
         return entity, outcome.is_new
 
 
-class UpsertEntities(ReadModifyWrite[list[Outcome]], frozen=True):
-    """Stores the valid requests in one commit. The outcomes are in the requests' order."""
+class UpsertEntities(Operation[list[Outcome]], frozen=True):
+    """Stores the valid requests in one commit. The outcomes are in the requests' order.
+
+    It has no precondition, so it converts the requests without the write lock.
+    """
 
     type: str
     requests: list[Any]
 
-    def run(self, view: View, session: Session) -> list[Outcome]:
+    def run_in(self, session: Session) -> list[Outcome]:
         records, outcomes = dict[int, Record](), dict[int, Outcome]()
-        for number, request in enumerate(self.requests):
-            try:
-                records[number] = _record(view, self.type, request)
-            except RefusedError as error:
-                outcomes[number] = Outcome(refused=error.findings)
+        with session.view(snapshot=False) as view:
+            for number, request in enumerate(self.requests):
+                try:
+                    records[number] = _record(view, self.type, request)
+                except RefusedError as error:
+                    outcomes[number] = Outcome(refused=error.findings)
         outcomes |= zip(records, session.run(Put([*records.values()], None)), strict=True)
         return [outcomes[number] for number in range(len(self.requests))]
 

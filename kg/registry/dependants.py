@@ -70,7 +70,7 @@ def dependants(store: Store, hit: Sequence[Entity], conflicts: Sequence[Conflict
         if path and subject.iri not in topic.parts:
             continue  # A new field feeds nothing yet.
         with suppress(NotFoundError):  # The topic may have gone meanwhile.
-            for node in store.impact(subject).nodes:
+            for node in store.dependants(subject).nodes:
                 found.setdefault(node.id, node)
     return [*found.values()]
 

@@ -8,7 +8,7 @@ from functools import partial
 import msgspec
 
 from kg.formats import subjects, topics
-from kg.formats.subjects import Sources, Subject
+from kg.formats.subjects import RegisteredSubject, Sources
 from kg.graph.results import Node
 from kg.languages import Conflict, InvalidSchemaError, Level, SchemaSource, conflicts_at_level
 from kg.ledger.ledger import Ledger
@@ -118,7 +118,7 @@ def _own(ledger: Ledger, subject: str) -> _History | None:
 def _crawled(ledger: Ledger, name: str) -> Iterator[_History]:
     """A subject's history in each crawled registry. The one that changed last comes first."""
     for source, state in reversed(ledger.identities.source_states(STATE_PREFIX + name).items()):
-        subject = msgspec.convert(state["subject"], Subject)
+        subject = msgspec.convert(state["subject"], RegisteredSubject)
         sources = Sources(partial(_crawled_version, ledger, source), lenient=True)
         versions: list[tuple[str, SchemaSource | InvalidSchemaError]] = []
         for each in sorted(subject.versions, key=lambda each: each.version):
@@ -136,7 +136,7 @@ def _crawled_version(
     ledger: Ledger, source: str, name: str, number: int
 ) -> subjects.RegisteredSchema | None:
     state = ledger.identities.source_states(STATE_PREFIX + name).get(source)
-    return msgspec.convert(state["subject"], Subject).version(number) if state else None
+    return msgspec.convert(state["subject"], RegisteredSubject).version(number) if state else None
 
 
 def _of_topic(ledger: Ledger, subject: str) -> _History:

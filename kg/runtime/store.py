@@ -140,7 +140,7 @@ class Store:
         with self.ledger.write_lock, self.graph.frozen() as graph:
             return walk(graph, find(self.ledger, ref))
 
-    def impact(self, root: Subject, *, with_edges: bool = False) -> Lineage:
+    def dependants(self, root: Subject, *, with_edges: bool = False) -> Lineage:
         """All that is downstream of an asset or a column, with no limit and no filter."""
         return self.walk(
             root.entity.iri,

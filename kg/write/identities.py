@@ -3,7 +3,6 @@
 `moves.py` then moves the statements.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,7 +13,7 @@ from kg.model import identity, merging, names
 from kg.model.documents import PartIndex, named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import namespaces, platforms
-from kg.model.foreign.names import PERSON, REGISTRY, Binding, Known
+from kg.model.foreign.names import PERSON, REGISTRY, TOOL_LOCATION, Binding, Known
 from kg.model.records import Correction, NewBinding, Renaming
 from kg.model.references import locate
 from kg.model.statements import IMPLIED, PLATFORM, SYSTEM, Statement
@@ -122,7 +121,7 @@ def _bindings_of(draft: Draft, written: str) -> dict[str, list[Binding]]:
         return found
     if written.startswith(f"{REGISTRY}:http"):
         place = place._replace(platform="kafka")
-    match = re.fullmatch(r"(datahub|dbt|jobs):([^:]+)(:.+)?", written)
+    match = TOOL_LOCATION.fullmatch(written)
     platform = platforms.named(match[2] if match and not is_namespace else place.platform)
     if not (written.isprintable() and (match or is_namespace or platform.service_type)):
         cure = names.did_you_mean(written, [each.location for each in every])

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from contextlib import closing
 from typing import Annotated
 
 import httpx
@@ -14,12 +15,14 @@ from api.http.access import Authenticator
 from api.http.application import Application
 from api.http.calls import AppState
 from api.http.settings import Settings
-from kg import Catalog, NotFoundError, UsageError
+from kg import Catalog, DeniedError, NotFoundError, UsageError
 from kg.catalog import open_store
 from kg.client import Client
+from kg.model.actors import Actor
 from kg.model.model import BUILT_IN
 from kg.operations import base
 from kg.operations.base import Read, Session, operation, table
+from kg.operations.entities import Get
 from kg.operations.fields import AsOf, Doc, Ref
 from kg.progress import silent
 from kg.results import JsonStruct
@@ -137,3 +140,11 @@ def test_catalog_has_a_method_for_each_operation():
 def test_a_view_of_the_past_refuses_to_read_present_statements(session):
     with session.view("now") as view, pytest.raises(UsageError, match="as of a time"):
         view.statements(view.find("orders").entity.id)
+
+
+def test_secrets_need_an_admin_whichever_way_the_operation_is_run():
+    with closing(open_store(None, silent)) as store:
+        get = Get("classification:PII", secrets=True)
+        assert Session(store).run(get)["name"] == "PII"
+        with pytest.raises(DeniedError, match="needs the role admin"):
+            Session(store, Actor("eve", "api")).run(get)

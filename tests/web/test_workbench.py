@@ -50,7 +50,7 @@ def downloaded(site, query, form="csv"):
 def test_example_has_answers_on_the_demo(site, question):
     assert question.endswith("?")
     text = ask(site, questions()[question])
-    assert 'class="verdict">Yes' in text or any(cells(text))
+    assert 'class="boolean">Yes' in text or any(cells(text))
 
 
 def test_reader_picks_a_question_and_runs_their_own_by_keyboard(site, visit, a11y_problems):
@@ -123,7 +123,7 @@ def test_value_that_names_nothing_here_is_plain_text(site, term, shown):
 
 
 def test_each_form_of_query_is_answered(site):
-    assert 'class="verdict">No' in ask(site, "ASK { ?s a om:Nothing }")
+    assert 'class="boolean">No' in ask(site, "ASK { ?s a om:Nothing }")
     assert "No results" in ask(site, "SELECT ?s { ?s a om:Nothing }")
     graph = 'CONSTRUCT { ?s rdfs:label "a b ." } { ?s om:fullyQualifiedName "bi.sales" }'
     assert cells(ask(site, graph)) == ["bi.sales dashboard", "rdfs:label", "a b ."]

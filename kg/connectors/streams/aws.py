@@ -12,7 +12,7 @@ from kg.connectors.options import TopicPatterns
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
 from kg.formats.crawl.document import Broker, Gap, Topic, TopicSettings, some
-from kg.formats.subjects import RegisteredSchema, Subject
+from kg.formats.subjects import RegisteredSchema, RegisteredSubject
 from kg.languages import Level
 from kg.model.subjects import topic_named_by
 
@@ -126,7 +126,7 @@ def _consumers(client: Any, arn: str) -> list[str]:
 
 def read_subjects(
     endpoint: Endpoint, topics: Collection[str], warnings: list[str]
-) -> list[Subject]:
+) -> list[RegisteredSubject]:
     """Glue's serializers name a schema as its stream is named."""
     registry, found = endpoint.path[1:], []
     with _connect(endpoint) as client:
@@ -150,7 +150,7 @@ def read_subjects(
                     message = (
                         f"{endpoint.cause(error)}. The catalog keeps what it had. Allow the call."
                     )
-                    found.append(Subject(name, "NONE", [], topic, message))
+                    found.append(RegisteredSubject(name, "NONE", [], topic, message))
     if unbound:
         warnings.append(
             f"schemas of {endpoint.address} are left out, as no crawled topic has their name: "
@@ -159,11 +159,11 @@ def read_subjects(
     return found
 
 
-def _subject(client: Any, key: dict[str, str], topic: str | None) -> Subject:
+def _subject(client: Any, key: dict[str, str], topic: str | None) -> RegisteredSubject:
     schema = client.get_schema(SchemaId=key)
     versions = [*_versions(client, key, schema)]
     mode = schema["Compatibility"]
-    subject = Subject(key["SchemaName"], _LEVELS[mode], versions, topic)
+    subject = RegisteredSubject(key["SchemaName"], _LEVELS[mode], versions, topic)
     subject.checkpoint, subject.is_closed = schema.get("SchemaCheckpoint"), mode == "DISABLED"
     return subject
 

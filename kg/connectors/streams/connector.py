@@ -20,7 +20,7 @@ from kg.connectors.streams.registry import Registry
 from kg.errors import UnavailableError, UsageError
 from kg.formats.crawl import STREAMS_KEY
 from kg.formats.crawl.document import Broker, Schemas, Streams
-from kg.formats.subjects import Subject
+from kg.formats.subjects import RegisteredSubject
 from kg.model.foreign.names import Crawled
 from kg.model.subjects import KEY, VALUE, topic_named_by
 
@@ -53,7 +53,7 @@ class _SchemaConnector(_EndpointConnector):
     @abstractmethod
     def subjects(
         self, client: Registry | None, selection: TopicPatterns, found: Streams
-    ) -> list[Subject]:
+    ) -> list[RegisteredSubject]:
         """The selected subjects, or those of the broker's topics in `found`."""
 
     def read_schemas(
@@ -82,7 +82,7 @@ class RegistryConnector(_SchemaConnector):
 
     def subjects(
         self, client: Registry | None, selection: TopicPatterns, found: Streams
-    ) -> list[Subject]:
+    ) -> list[RegisteredSubject]:
         assert client is not None
         topics = {each.name for each in found.broker.topics} if found.broker else None
         return client.subjects(_wanted(selection, topics))
@@ -97,7 +97,7 @@ class GlueConnector(_SchemaConnector):
 
     def subjects(
         self, client: Registry | None, selection: TopicPatterns, found: Streams
-    ) -> list[Subject]:
+    ) -> list[RegisteredSubject]:
         with _extra("aws", "glue"):
             from kg.connectors.streams import aws
         topics = {each.name for each in found.broker.topics} if found.broker else set()

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.subjects import RegisteredSchema, Sources, Subject
+from kg.formats.subjects import RegisteredSchema, RegisteredSubject, Sources
 from kg.languages import LANGUAGES, LEVELS, InvalidSchemaError, Level, SchemaSource
 from kg.model.limits import MEBIBYTE
 from kg.model.subjects import LATEST, SubjectReference
@@ -187,11 +187,11 @@ class Registry:
         except BadAnswerError:
             return True
 
-    def subjects(self, is_wanted: Callable[[str], bool]) -> list[Subject]:
+    def subjects(self, is_wanted: Callable[[str], bool]) -> list[RegisteredSubject]:
         """The wanted subjects. A version that they refer to is added too, as a hidden one."""
         names = sorted(filter(is_wanted, self.names))
         usual, listed = self._level("/config", _USUAL_LEVEL), self._listed() if names else {}
-        found: dict[str, Subject] = {}
+        found: dict[str, RegisteredSubject] = {}
         referred: dict[tuple[str, int], RegisteredSchema] = {}
         for name in names:
             try:
@@ -199,13 +199,13 @@ class Registry:
                 versions = [e.as_version() for e in sorted(entries, key=lambda e: e.version)]
                 level = self._level(f"/config/{_escaped(name)}", usual)
                 referred |= self._referred(versions)
-                found[name] = Subject(name, level, versions)
+                found[name] = RegisteredSubject(name, level, versions)
             except (BadAnswerError, InvalidSchemaError) as error:
-                found[name] = Subject(
+                found[name] = RegisteredSubject(
                     name, usual, [], error=f"{error} The catalog keeps what it had."
                 )
         for (name, number), version in sorted(referred.items()):
-            subject = found.setdefault(name, Subject(name, usual, []))
+            subject = found.setdefault(name, RegisteredSubject(name, usual, []))
             if subject.version(number) is None:
                 subject.hidden.append(version)
         return [each for each in found.values() if each.versions or each.hidden or each.error]

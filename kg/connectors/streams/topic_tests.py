@@ -15,7 +15,7 @@ from kg.connectors.streams.kafka import Clients, is_timeout, timed_out
 from kg.connectors.streams.sampling import MOST_TIMEOUTS, Decoder, KafkaMessage, Sampler, unframed
 from kg.errors import UnavailableError
 from kg.formats.crawl.document import Broker, Schemas, Topic, TopicTest
-from kg.formats.subjects import Sources, Subject
+from kg.formats.subjects import RegisteredSubject, Sources
 from kg.languages import InvalidSchemaError, Schema, UndecodableError, parse
 from kg.model.quality import Details, Result
 from kg.model.times import now
@@ -123,7 +123,7 @@ class _Tester:
 
 
 class Conformance:
-    def __init__(self, subjects: Sequence[Subject], decoder: Decoder) -> None:
+    def __init__(self, subjects: Sequence[RegisteredSubject], decoder: Decoder) -> None:
         self._subjects = {each.topic_name: each for each in subjects}
         self._decoder = decoder
         self._sources = Sources.among(subjects)

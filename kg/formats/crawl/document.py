@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from kg.findings import Origin
-from kg.formats.subjects import Subject
+from kg.formats.subjects import RegisteredSubject
 from kg.formats.text import unreadable
 from kg.model.quality import Result
 
@@ -211,7 +211,7 @@ class Broker(_Struct):
 
 class Schemas(_Struct):
     source: _Name
-    subjects: list[Subject] = []
+    subjects: list[RegisteredSubject] = []
     out_of_sight: list[_Name] = []
     error: str = ""
 

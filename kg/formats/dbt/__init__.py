@@ -1,6 +1,7 @@
 """dbt's `manifest.json`, with the `catalog.json` and `run_results.json` beside it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from kg.formats import json_text
 from kg.formats.base import Format, InputFile
 from kg.formats.file_system import DISK
 from kg.formats.text import unreadable
-from kg.model.records import Reading, ReadsCatalog
+from kg.model.records import Reading, ReadsCatalog, UnreadFile
 from kg.model.structure import Document
 
 if TYPE_CHECKING:
@@ -17,6 +18,15 @@ if TYPE_CHECKING:
 
 MANIFEST_FILE, CATALOG_FILE, RESULTS_FILE = "manifest.json", "catalog.json", "run_results.json"
 RESULTS_KIND = "run-results"
+
+
+@dataclass(frozen=True, slots=True)
+class UnreadManifest(UnreadFile):
+    """A manifest and the catalog beside it, which `check` compares with production's."""
+
+    catalog: Document | None
+    leftovers: frozenset[str] = frozenset()
+    """The nodes whose compiled SQL is from some earlier run."""
 
 
 class DbtFormat(Format):

@@ -12,6 +12,7 @@ from kg.formats.dbt import (
     MANIFEST_FILE,
     RESULTS_FILE,
     RESULTS_KIND,
+    UnreadManifest,
     artifact_kind,
     manifest,
     nodes,
@@ -27,7 +28,7 @@ from kg.formats.json_text import Value
 from kg.formats.text import unreadable
 from kg.model import names
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import Reading, Rejection, UnreadManifest
+from kg.model.records import Reading, Rejection
 from kg.model.structure import Document
 
 

@@ -1,5 +1,6 @@
 """A tool's name for an asset, the location that the asset is in, and that location's service."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -17,6 +18,8 @@ INEXACT_TOOLS = (DATAHUB, ODCS, OPENLINEAGE)
 """These tools may write a name in a different letter case than its platform does."""
 _TOOLS_WITH_RELATIVE_NAMES = (DBT,)
 """These tools' names omit the location, so one name can mean an asset in each location."""
+TOOL_LOCATION = re.compile(r"(datahub|dbt|jobs):([^:]+)(:.+)?")
+"""A location that is no namespace: its kind, a platform and perhaps more, as in `dbt:postgres`."""
 
 
 class Location(NamedTuple):
