@@ -39,9 +39,11 @@ def setting_options(*prefixes: str) -> Callable[[_Command], _Command]:
     def decorate(function: _Command) -> _Command:
         for setting in reversed(dataclasses.fields(Settings)):
             if setting.name.startswith(prefixes):
+                repeats = isinstance(setting.default, tuple)
                 function = click.option(
                     f"--{setting.name.replace('_', '-')}",
-                    type=setting.type,
+                    type=str if repeats else setting.type,
+                    multiple=repeats,
                     is_flag=setting.type is bool,
                     default=setting.default,
                     envvar=f"CATAGRAPH_{setting.name.upper()}",

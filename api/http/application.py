@@ -4,13 +4,15 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Match
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kg import (
     CatagraphError,
@@ -55,6 +57,7 @@ class SubApplication(FastAPI):
       With `owns_unknown_paths`, it also answers a request that has no route.
     - `schemas` gives the JSON Schemas that its routes refer to by name.
     - With `takes_cookie`, a browser's session counts, and forms are checked against forgery.
+    - With `allows_origins`, pages of the sites in `--allow-origin` may call it with a token.
     """
 
     def __init__(
@@ -71,6 +74,7 @@ class SubApplication(FastAPI):
         owns_unknown_paths: bool = False,
         schemas: Callable[[Model], Document] | None = None,
         takes_cookie: bool = False,
+        allows_origins: bool = False,
         include_in_schema: bool = True,
     ) -> None:
         super().__init__(
@@ -85,6 +89,7 @@ class SubApplication(FastAPI):
         self.prefixes = tuple(f"{each}/" for each in prefixes)
         self.error_response, self.error_content = error_response, error_content
         self.owns_unknown_paths, self.takes_cookie = owns_unknown_paths, takes_cookie
+        self.allows_origins = allows_origins
         self.schemas, self.include_in_schema = schemas, include_in_schema
         self.declared = [r for router in routers for r in router.routes if isinstance(r, Route)]
         # `include_router` would match each request twice, and not sort across routers.
@@ -132,8 +137,18 @@ class Application:
                 each.start(state)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        start, raw_path = time.perf_counter(), scope["raw_path"]
         application = self._application_for(scope)
+        respond: ASGIApp = partial(self._respond, application)
+        if application.allows_origins and (origins := self.state.settings.allowed_origins):
+            respond = CORSMiddleware(
+                respond, origins, ("GET", "POST"), ("*",), allow_private_network=True
+            )
+        await respond(scope, receive, send)
+
+    async def _respond(
+        self, application: SubApplication, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        start, raw_path = time.perf_counter(), scope["raw_path"]
         if application.repair:
             application.repair(scope)
         call = scope["call"] = Call(self.state, scope, receive, send)

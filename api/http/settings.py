@@ -19,6 +19,14 @@ def _setting(default: Any, text: str) -> Any:
     return field(default=default, metadata={"help": text})
 
 
+def _origin(url: str) -> str:
+    if not (found := _ORIGIN.fullmatch(url.lower())):
+        return ""
+    scheme, host, port = found.groups()
+    is_usual = port in (None, "443" if scheme == "https" else "80")
+    return f"{scheme}://{host}" if is_usual else f"{scheme}://{host}:{port}"
+
+
 @dataclass(frozen=True, slots=True)
 class Settings:
     host: str = _setting("127.0.0.1", "The address to listen on.")
@@ -26,6 +34,7 @@ class Settings:
     tls_cert: str = _setting("", "A PEM file with the certificate chain. Turns TLS on.")
     tls_key: str = _setting("", "A PEM file with its key, unless the chain's file has it.")
     public_url: str = _setting("", "The address that browsers use, if a proxy stands between.")
+    allow_origin: tuple[str, ...] = _setting((), "A site whose pages may query /sparql, or *.")
     session_hours: float = _setting(12.0, "How long a browser stays signed in.")
     config: str = _setting("", "The sources to poll, and bindings; else any ./catagraph.yaml.")
     log_level: str = _setting("info", f"One of {', '.join(LOG_LEVELS)}.")
@@ -67,6 +76,10 @@ class Settings:
                 self.public_origin or not self.public_url,
                 "--public-url is as https://catalog.example.com: ASCII, and with no path.",
             ),
+            (
+                all(self.allowed_origins),
+                "--allow-origin is * or as https://yasgui.example.com: ASCII, and with no path.",
+            ),
             (0 < self.session_hours <= 720, "--session-hours is over 0, and at most 720."),
             (min(sizes) > 0 and self.query_limits, "Sizes, workers and seconds are at least 1."),
             *self._sign_on_rules(),
@@ -107,11 +120,12 @@ class Settings:
     @property
     def public_origin(self) -> str:
         """`public_url` as a browser spells it, or empty."""
-        if not (found := _ORIGIN.fullmatch(self.public_url.lower())):
-            return ""
-        scheme, host, port = found.groups()
-        is_usual = port in (None, "443" if scheme == "https" else "80")
-        return f"{scheme}://{host}" if is_usual else f"{scheme}://{host}:{port}"
+        return _origin(self.public_url)
+
+    @property
+    def allowed_origins(self) -> list[str]:
+        given = " ".join(self.allow_origin).replace(",", " ").split()
+        return [each if each == "*" else _origin(each) for each in given]
 
     @property
     def query_limits(self) -> QueryLimits:

@@ -1,14 +1,15 @@
-"""The SPARQL 1.1 Protocol, for queries alone."""
+"""The SPARQL 1.1 Protocol, for queries alone, and the descriptions of the service and its graph."""
 
 from dataclasses import astuple
 from typing import Any
 from urllib.parse import quote
 
-from pyoxigraph import RdfFormat, parse, serialize
+from pyoxigraph import NamedNode, Quad, RdfFormat, parse, serialize
 from starlette.responses import Response
 
 from kg import QueryLimits, UsageError
-from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS
+from kg.model import terms, void
+from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, QueryResult
 from kg.model.structure import Document
 
 from ..http.application import SubApplication
@@ -27,6 +28,8 @@ _REFUSED = {
 _router = Router(
     "/sparql", "SPARQL", role="reader", pool="query", is_lenient=True, refuses=_REFUSED
 )
+_VOID = "/.well-known/void"
+_void_router = Router(_VOID, "SPARQL", role="reader", pool="query", is_lenient=True)
 
 _FORM = "application/x-www-form-urlencoded"
 _DIRECT = "application/sparql-query"
@@ -47,7 +50,8 @@ _DESCRIPTION = """
     sd:resultFormat formats:SPARQL_Results_JSON, formats:SPARQL_Results_XML,
         formats:SPARQL_Results_CSV, formats:SPARQL_Results_TSV,
         formats:Turtle, formats:N-Triples, formats:RDF_XML, formats:JSON-LD ;
-    sd:defaultDataset [ a sd:Dataset ; sd:defaultGraph [ a sd:Graph ] ] .
+    sd:defaultDataset [ a sd:Dataset ; sd:defaultGraph </.well-known/void#catalog> ] .
+</.well-known/void#catalog> a sd:Graph .
 """
 
 
@@ -120,14 +124,34 @@ def _run(call: Call, query: str, limits: QueryLimits, as_of: str | None) -> Open
 
 
 def _description(call: Call) -> Response:
-    media_type = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
-    endpoint = f"{quote(call.page_request.origin, safe='/:[]')}/sparql"
+    endpoint = f"{_origin(call)}/sparql"
+    return _as_rdf(call, list(parse(_DESCRIPTION, RdfFormat.TURTLE, base_iri=endpoint)))
+
+
+@_void_router.get("", gives={media_type: {} for media_type in GRAPH_FORMATS})
+def void_description(call: Call) -> Response:
+    """Describes the graph in VoID: its size, vocabularies, classes and properties."""
+    origin, limits = _origin(call), call.state.settings.query_limits
+    with call.session.view(None) as view:
+        answer = view.sparql(void.COUNTS, limits, SOLUTION_FORMATS[0], GRAPH_FORMATS[0])
+    with answer.content as content:
+        counts = QueryResult.of(answer.media_type, content.read()).rows
+    nodes = void.describe(f"{origin}{_VOID}#catalog", f"{origin}/sparql", call.state.model, counts)
+    return _as_rdf(call, terms.quads(nodes))
+
+
+def _origin(call: Call) -> str:
     try:
-        triples = list(parse(_DESCRIPTION, RdfFormat.TURTLE, base_iri=endpoint))
+        return NamedNode(quote(call.page_request.origin, safe="/:[]")).value
     except ValueError:
         raise UsageError("The Host header is not a host's name.") from None
-    content = serialize(triples, format=RdfFormat.from_media_type(media_type))
-    return Response(content, media_type=media_type)
 
 
-app = SubApplication(OWN, ["/sparql"], [_router])
+def _as_rdf(call: Call, triples: list[Quad]) -> Response:
+    media_type = call.preferred(GRAPH_FORMATS) or GRAPH_FORMATS[0]
+    syntax = RdfFormat.from_media_type(media_type)
+    prefixes = call.state.model.prefixes | {"void": void.VOID}
+    return Response(serialize(triples, format=syntax, prefixes=prefixes), media_type=media_type)
+
+
+app = SubApplication(OWN, ["/sparql", _VOID], [_router, _void_router], allows_origins=True)

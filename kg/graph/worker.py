@@ -30,6 +30,7 @@ from pyoxigraph import (
 _SERVICE = re.compile("service", re.IGNORECASE)
 _KEYWORD = re.compile(r"(?<![?$:a-z])service\s*(silent|[<?$#]|[\w.-]*:)", re.IGNORECASE)
 """This only chooses the error message. A query whose misspelt copy does not parse is never run."""
+_FROM = re.compile("from", re.IGNORECASE)
 _STRING = re.compile(r"""(["']).*?\1""")
 _UPDATE = re.compile(r"\b(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD)[\s<{]", re.IGNORECASE)
 _TOKEN = re.compile(r"<[^<>\s]*>|[?$]?[\w:-]+|\S")
@@ -74,6 +75,7 @@ def _counted(triples: Iterable[Triple], most: int) -> Iterator[Triple]:
 def _answer(store: Store, job: Job, file: BinaryIO) -> str:
     """Writes the result, and returns its media type."""
     _refuse_service(job["query"], job["prefixes"])
+    _refuse_from(job["query"], job["prefixes"])
     result = store.query(
         job["query"], prefixes=job["prefixes"], default_graph=DefaultGraph(), named_graphs=[]
     )
@@ -101,6 +103,7 @@ def _validate(store: Store, job: Job, file: BinaryIO) -> str:
 
     for query in job["queries"]:
         _refuse_service(query, job["prefixes"])
+        _refuse_from(query, job["prefixes"])
     labels = {label: label for label in re.findall(r"_:(\w+)", job["shapes"])}
     shapes = rdflib.Graph().parse(data=job["shapes"], format="nt", bnode_context=labels)
     try:
@@ -137,6 +140,22 @@ def _refuse_service(text: str, prefixes: dict[str, str]) -> None:
             message = "SERVICE is refused, because a query may not reach other hosts."
             raise StopError("refused", message) from None
         raise
+
+
+def _refuse_from(text: str, prefixes: dict[str, str]) -> None:
+    """Finds FROM by misspelling it too. Call it after `_refuse_service`, since it runs the text."""
+
+    def misspelt(words: str) -> str:
+        return _FROM.sub(lambda word: f"{word[0][:2]}q{word[0][2:]}", words)
+
+    if not _FROM.search(text):
+        return
+    try:
+        Store().query(misspelt(text), prefixes={misspelt(p): iri for p, iri in prefixes.items()})
+    except SyntaxError:
+        Store().query(text, prefixes=prefixes)  # Raises any other fault at its own place.
+        message = "FROM is refused, because the catalog is one graph, with no name. Leave it out."
+        raise StopError("refused", message) from None
 
 
 def _offset(error: SyntaxError, text: str) -> int:
@@ -208,6 +227,8 @@ def _outcome(stores: dict[str, Store], job: Job) -> list[str]:
     except StopError as stop:
         return list(stop.args)
     except SyntaxError as error:
+        if "shapes" in job:
+            return ["refused", f"A query of the shapes is not valid SPARQL: {error}"]
         return ["refused", _refusal(error, job["query"], job["prefixes"])]
     except (RuntimeError, ValueError) as error:
         return ["refused", f"The query cannot be run: {error}"]

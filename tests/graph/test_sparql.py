@@ -37,6 +37,10 @@ def test_construct_gives_turtle(shop):
         ("SELECT * { FILTER(1<2)SERVICE?x#>\n{} }", "SERVICE is refused"),
         ("SELECT * { \\u0053ERVICE <urn:nowhere> {} }", "not valid SPARQL"),
         ("PREFIX xERVICE: <urn:a> PREFIX : <urn:b> ASK { SERVICE:x {} }", "SERVICE is refused"),
+        ("SELECT * FROM <urn:none> { ?s ?p ?o }", "FROM is refused"),
+        ("PREFIX : <urn:none> SELECT*from named:x{}", "FROM is refused"),
+        ("DESCRIBE om:Table From om:Table", "FROM is refused"),
+        ("SELECT ?from { ?from ?p }", "not valid SPARQL at line 1, column 25"),
         ("PREFIX a: <urn:a> LOAD <urn:nowhere>", "LOAD is refused"),
         ('ASK { ?s ?p "service x:" . ?s no:prefix 1 }', "not valid SPARQL"),
         ("SELECT ?service { ?service ?p }", "not valid SPARQL"),
@@ -51,6 +55,12 @@ def test_construct_gives_turtle(shop):
 def test_a_query_that_cannot_run_is_a_clear_error(catalog, query, says):
     with pytest.raises(UsageError, match=says):
         catalog.sparql(query)
+
+
+def test_from_in_a_name_or_a_string_is_only_a_word(catalog):
+    query = r"""PREFIX from: <urn:from> # FROM <urn:a>
+        SELECT ?from ?FROM { BIND ("\from" AS ?from) BIND (from:from AS ?FROM) }"""
+    assert catalog.sparql(query).rows == [{"from": "\from", "FROM": "urn:fromfrom"}]
 
 
 def test_keywords_in_names_and_strings_are_only_words(shop):

@@ -77,7 +77,8 @@ def test_a_setting_comes_from_its_flag_or_else_the_environment(tmp_path):
 def test_every_setting_is_in_the_manual_with_its_default():
     page = (ROOT / "docs" / "server.md").read_text()
     for setting in dataclasses.fields(Settings):
-        assert f"| `--{setting.name.replace('_', '-')}` | {setting.default}" in page
+        default = "|" if setting.default == () else setting.default
+        assert f"| `--{setting.name.replace('_', '-')}` | {default}" in page
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,14 @@ import io
 
 import pytest
 import rdflib
+from rdflib.namespace import VOID
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
 from SPARQLWrapper import CSV, GET, JSON, POST, POSTDIRECTLY, TSV, XML, SPARQLWrapper
 
-from kg import Catalog
+from api.http.settings import Settings
+from kg import Catalog, UsageError
 from tests.builders import SHOP, load, table
+from tests.servers import InProcessServer
 
 TOPICS = "SELECT ?name { ?t a om:Topic ; om:fullyQualifiedName ?name }"
 TOPIC = 'kafka."orders.created"'
@@ -117,3 +120,49 @@ def test_users_text_stays_text_in_each_format(server):
 def test_a_forbidden_query_is_refused(server, sent, status, says):
     error = server.http.post("/sparql", **sent).json()
     assert (error["code"], says in error["message"]) == (status, True), error
+
+
+def test_void_counts_what_the_endpoint_has(server):
+    graph = rdflib.Graph().parse(data=server.http.get("/.well-known/void").text, format="turtle")
+    [dataset] = graph.subjects(rdflib.RDF.type, VOID.Dataset)
+    endpoint = graph.value(dataset, VOID.sparqlEndpoint)
+    assert int(graph.value(dataset, VOID.triples)) == len(rdflib.Graph(SPARQLStore(str(endpoint))))
+    assert int(graph.value(graph.value(None, VOID["class"], OM.Topic), VOID.entities)) == 1
+    assert int(graph.value(graph.value(None, VOID.property, OM.hasPartition), VOID.triples)) == 1
+    assert rdflib.URIRef(OM) in set(graph.objects(dataset, VOID.vocabulary))
+    service = rdflib.Graph().parse(data=server.http.get("/sparql").text, format="turtle")
+    assert dataset in set(service.objects())
+
+
+def test_a_page_of_an_allowed_site_may_query_with_a_token(tmp_path):
+    site, allow = "https://yasgui.example", "access-control-allow-origin"
+    sites = ("https://other.example, HTTPS://YASGUI.example:443/",)
+    with InProcessServer(tmp_path / "data", allow_origin=sites) as server:
+
+        def preflight(path, origin):
+            asked = {"access-control-request-method": "POST"}
+            asked |= {"access-control-request-headers": "authorization", "origin": origin}
+            return server.client().options(path, headers=asked)
+
+        def ask(token=None, origin=site):
+            headers = {"origin": origin}
+            answer = server.client(token).post("/sparql", data={"query": "ASK {}"}, headers=headers)
+            return answer.status_code, answer.headers.get(allow)
+
+        assert ask() == (403, site)
+        token = server.token("yasgui", "reader")
+        allowed = preflight("/sparql", site)
+        assert (allowed.status_code, allowed.headers[allow]) == (200, site)
+        assert allowed.headers["access-control-allow-headers"] == "authorization"
+        assert "access-control-allow-credentials" not in allowed.headers
+        assert (ask(token), ask()) == ((200, site), (401, site))
+        assert ask(token, "https://stranger.example")[1] is None
+        assert allow not in preflight("/sparql", "https://stranger.example").headers
+        assert allow not in preflight("/api/kg/tokens", site).headers
+
+
+def test_no_site_is_allowed_by_default_and_a_site_has_no_path(server):
+    answer = server.http.get("/sparql", headers={"origin": "https://yasgui.example"})
+    assert "access-control-allow-origin" not in answer.headers
+    with pytest.raises(UsageError, match="no path"):
+        Settings(allow_origin=("https://yasgui.example/query",))
