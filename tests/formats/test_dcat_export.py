@@ -2,12 +2,13 @@
 
 import io
 import json
+from functools import cache
 
 import pyshacl
 import pytest
 import rdflib
 from pyld import jsonld
-from rdflib.namespace import DCTERMS, FOAF, PROV, RDF, SKOS
+from rdflib.namespace import DCTERMS, FOAF, PROV, RDF, SH, SKOS
 
 from kg import Catalog
 from kg.model.terms import PREFIXES
@@ -26,6 +27,7 @@ from tests.builders import (
 from tests.formats.test_dcat_import import PUBLISHED, TOWN
 
 DCAT = rdflib.Namespace(PREFIXES["dcat"])
+SIZE = rdflib.XSD.nonNegativeInteger
 BARE = [
     table("undescribed", sourceUrl="not a link"),
     entity("apiEndpoint", "rest.orders.nowhere"),
@@ -54,8 +56,21 @@ def graph_of(text):
     return rdflib.Graph().parse(data=text, format="json-ld")
 
 
-def validate_dcat_ap(text):
+@cache
+def full_shapes():
+    return rdflib.Graph().parse(shared("standards/dcat-ap/shapes.ttl"))
+
+
+@cache
+def core_shapes():
+    """They ask for a decimal size and the full shapes for an integer, and no literal is both."""
     shapes = rdflib.Graph().parse(shared("dcat/shapes/dcat-ap-3.0.0-shapes.ttl"))
+    [size] = shapes.subjects(SH.path, DCAT.byteSize)
+    shapes.set((size, SH.datatype, SIZE))
+    return shapes
+
+
+def validate_dcat_ap(text, shapes):
     conforms, _, report_text = pyshacl.validate(graph_of(text), shacl_graph=shapes)
     return conforms, report_text
 
@@ -63,8 +78,9 @@ def validate_dcat_ap(text):
 def assert_conforms_and_imports(catalog, given):
     load(catalog, given)
     text, report = dcat(catalog, base_iri="https://catalog.example")
-    conforms, report_text = validate_dcat_ap(text)
-    assert conforms, report_text
+    for shapes in (full_shapes(), core_shapes()):
+        conforms, report_text = validate_dcat_ap(text, shapes)
+        assert conforms, report_text
     assert (None, RDF.type, DCAT.Dataset) in graph_of(text)
     with Catalog.open(None) as other:
         load(other, io.BytesIO(text))
@@ -91,8 +107,8 @@ def test_an_imported_catalog_conforms(catalog, name):
 def test_without_a_publisher_the_export_warns_and_violates_only_that_shape(shop):
     text, report = dcat(shop, publisher=None)
     assert "--publisher" in report.warnings[0]
-    conforms, report_text = validate_dcat_ap(text)
-    assert not conforms and "Results (1)" in report_text and "dct:publisher" in report_text
+    conforms, report_text = validate_dcat_ap(text, full_shapes())
+    assert not conforms and "Results (1)" in report_text and ":publisher" in report_text
 
 
 def test_the_export_describes_the_catalog_in_standard_terms(catalog):
@@ -123,6 +139,28 @@ def test_the_export_describes_the_catalog_in_standard_terms(catalog):
     assert report.left_out.items() >= {"table.columns": 6, "domain": 2, "user": 2}.items()
     by_pyld = jsonld.to_rdf(json.loads(text), {"format": "application/n-quads"})
     assert by_pyld.count("\n") == len(graph)
+
+
+def test_each_link_has_the_class_that_dcat_ap_asks_for(catalog):
+    form = {"accessUrl": "https://a.example/", "license": "https://a.example/terms", "byteSize": 7}
+    form |= {"format": "https://a.example/csv", "mediaType": "text/csv"}
+    load(catalog, entity("container", "s3.a", sourceUrl="https://a.example/", distributions=[form]))
+    text, _ = dcat(catalog)
+    graph = graph_of(text)
+    [dataset] = graph.subjects(RDF.type, DCAT.Dataset)
+    for path, kind in [
+        (DCTERMS.type, SKOS.Concept),
+        (DCAT.landingPage, FOAF.Document),
+        (DCAT.distribution / DCAT.accessURL, rdflib.RDFS.Resource),
+        (DCAT.distribution / DCTERMS.license, DCTERMS.LicenseDocument),
+        (DCAT.distribution / DCTERMS["format"], DCTERMS.MediaTypeOrExtent),
+        (DCAT.distribution / DCAT.mediaType, DCTERMS.MediaType),
+    ]:
+        assert (dataset, path / RDF.type, kind) in graph
+    assert (dataset, DCTERMS.type / SKOS.prefLabel, rdflib.Literal("container")) in graph
+    assert (None, DCAT.byteSize, rdflib.Literal("7", datatype=SIZE)) in graph
+    with Catalog.open(None) as other:
+        assert "prefLabel" not in str(load(other, io.BytesIO(text)).warnings)
 
 
 def test_an_import_puts_each_asset_back_where_it_stood(shop):

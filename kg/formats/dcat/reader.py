@@ -33,7 +33,7 @@ _PART = "dcat"
 """DCAT says little of an asset, so it does not replace what else its source has said."""
 _LISTS = ("dcat:dataset", "dcat:service", "dcat:resource")
 _UPSTREAM = ("prov:wasDerivedFrom", "dct:source")
-_HIERARCHY = ("dct:isPartOf", "dct:type", "skos:inScheme", "skos:topConceptOf", "skos:broader")
+_HIERARCHY = ("dct:isPartOf", "skos:inScheme", "skos:topConceptOf", "skos:broader")
 
 _Records = Iterator[tuple[Document, list[Document]]]
 """Records, each with its placeholders."""
@@ -131,6 +131,8 @@ class _DcatReader:
             "placeholder": lambda: graph.text(node, "cg:placeholder") == "true",
         }
         if is_exported:
+            for concept in graph.follow(node, "dct:type"):
+                graph.text(concept, "skos:prefLabel")
             graph.follow(node, *_HIERARCHY)
             graph.text(node, "dct:identifier")
         entity_type = self._model.type_named(place.type)

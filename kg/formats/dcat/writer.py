@@ -8,9 +8,10 @@ from urllib.parse import quote
 from kg.formats.dcat.graph import KEYWORDS, PREFIXES, stock_description
 from kg.formats.export.options import Job
 from kg.formats.rdf.parsing import is_iri
-from kg.model import identity
+from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.structure import Document
+from kg.model.types import EntityType
 
 _CONTEXT = {"@version": 1.1} | {p: iri for p, iri in PREFIXES.items() if p not in ("sh", "rdf")}
 _WHEN_USED = ("tag", "classification", "team", "user")
@@ -18,6 +19,7 @@ _WHEN_USED = ("tag", "classification", "team", "user")
 
 _RESOURCES = {"cg:Asset", "cg:Service", "dcat:Resource", "dcat:Dataset"}
 _APIS = ("apiCollection", "apiEndpoint")
+_ANYTHING = "rdfs:Resource"
 
 
 def write(job: Job) -> None:
@@ -41,6 +43,13 @@ def _graph(job: Job) -> Iterator[Document]:
             yield node
         else:
             job.skip(entity.type.name)
+    yield from map(_type_concept, nodes.types)
+
+
+def _type_concept(entity_type: EntityType) -> Document:
+    """DCAT-AP wants the value of `dct:type` to be a concept with a label."""
+    label = names.words(entity_type.name)
+    return {"@id": entity_type.class_iris[0], "@type": "skos:Concept", "skos:prefLabel": label}
 
 
 def _catalog(job: Job) -> Document:
@@ -65,6 +74,8 @@ class Nodes:
         self._catalog = {"@id": catalog}
         self.used: set[str] = set()
         """The IRIs of the owners, tags and terms that have been referred to."""
+        self.types: dict[EntityType, None] = {}
+        """The types that have been given as a `dct:type`, in the order of their first use."""
 
     def of(self, entity: Entity) -> Document | None:
         classes, rest = entity.type.classes, dict(entity.document)
@@ -104,7 +115,8 @@ class Nodes:
         }
 
     def _resource(self, entity: Entity, rest: Document) -> Document:
-        endpoint = _address(rest, "endpointURL") if entity.type.name in _APIS else None
+        endpoint = _address(rest, "endpointURL", _ANYTHING) if entity.type.name in _APIS else None
+        self.types[entity.type] = None
         if "dcat:Dataset" in entity.type.classes:
             kind, listed = "dcat:Dataset", "dcat:dataset"
         elif endpoint:
@@ -123,7 +135,7 @@ class Nodes:
             "dct:type": {"@id": entity.type.class_iris[0]},
             "dct:isPartOf": parent,
             "dct:modified": _typed(modified.strftime("%Y-%m-%dT%H:%M:%SZ"), "xsd:dateTime"),
-            "dcat:landingPage": _address(rest, "sourceUrl"),
+            "dcat:landingPage": _address(rest, "sourceUrl", "foaf:Document"),
             "dcat:endpointURL": endpoint,
             "dcat:contactPoint": self._use(rest.pop("owners", [])),
         }
@@ -196,10 +208,10 @@ class Nodes:
 
 
 def _distribution(stored: Document) -> Document:
-    def medium(name: str) -> Document | None:
+    def medium(name: str, kind: str) -> Document | None:
         if (value := stored.get(name)) is None or is_iri(value):
-            return _address(rest, name)
-        return {"@type": "dct:MediaTypeOrExtent", "rdfs:label": value}
+            return _address(rest, name, kind)
+        return {"@type": kind, "rdfs:label": value}
 
     rest, size = dict(stored), stored.get("byteSize")
     return _filled(
@@ -207,12 +219,12 @@ def _distribution(stored: Document) -> Document:
             "@type": "dcat:Distribution",
             "dct:title": stored.get("title"),
             "dct:description": stored.get("description"),
-            "dcat:accessURL": _address(rest, "accessUrl"),
-            "dcat:downloadURL": _address(rest, "downloadUrl"),
-            "dct:license": _address(rest, "license"),
-            "dct:format": medium("format"),
-            "dcat:mediaType": medium("mediaType"),
-            "dcat:byteSize": None if size is None else _typed(str(size), "xsd:decimal"),
+            "dcat:accessURL": _address(rest, "accessUrl", _ANYTHING),
+            "dcat:downloadURL": _address(rest, "downloadUrl", _ANYTHING),
+            "dct:license": _address(rest, "license", "dct:LicenseDocument"),
+            "dct:format": medium("format", "dct:MediaTypeOrExtent"),
+            "dcat:mediaType": medium("mediaType", "dct:MediaType"),
+            "dcat:byteSize": None if size is None else _typed(str(size), "xsd:nonNegativeInteger"),
         }
     )
 
@@ -226,9 +238,12 @@ def _title(entity: Entity, rest: Document) -> str:
     return str(rest.pop("displayName", None) or entity.document["name"])
 
 
-def _address(rest: Document, name: str) -> Document | None:
-    """Text that is no IRI stays in `rest`, because a JSON-LD reader would silently drop it."""
-    return {"@id": rest.pop(name)} if is_iri(rest.get(name, "")) else None
+def _address(rest: Document, name: str, kind: str | None = None) -> Document | None:
+    """A link, with the class that DCAT-AP's shapes ask of it.
+
+    Text that is no IRI stays in `rest`, because a JSON-LD reader would silently drop it.
+    """
+    return _filled({"@id": rest.pop(name), "@type": kind}) if is_iri(rest.get(name, "")) else None
 
 
 def _typed(text: str, datatype: str) -> Document:
