@@ -23,6 +23,7 @@ from kg.graph.results import Asset, Edge, FailingTest, Lineage, Node, Owner, Ver
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
+from kg.ledger.standards import Standard, StandardFile
 from kg.ledger.subscribers import Webhook
 from kg.model.audit import AuditEntry
 from kg.model.entities import ChangeKind
@@ -98,6 +99,8 @@ __all__ = [
     "SearchResult",
     "ShaclResult",
     "SourceStatus",
+    "Standard",
+    "StandardFile",
     "Token",
     "UnavailableError",
     "UnreadableError",

@@ -15,6 +15,7 @@ from kg.graph.results import Direction, Lineage, Verification
 from kg.ledger.credentials import Token
 from kg.ledger.definitions import Definition, Mode
 from kg.ledger.sources import SourceStatus
+from kg.ledger.standards import Standard
 from kg.ledger.subscribers import Webhook
 from kg.model.actors import LOCAL, MCP, Role, local_admin
 from kg.model.audit import AuditEntry
@@ -23,6 +24,7 @@ from kg.model.finder import Ref
 from kg.model.foreign.names import LocationAlias
 from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
+from kg.model.publishers import PUBLICATIONS
 from kg.model.records import Inputs
 from kg.model.reports import Backup, IngestReport, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
@@ -74,6 +76,7 @@ from kg.operations.policies import (
 )
 from kg.operations.quality import ListTests, QualityReport
 from kg.operations.retention import Retention, RetentionReport, RetentionStatus
+from kg.operations.standards import AddStandard, ListStandards, RemoveStandard
 from kg.progress import Progress, silent
 from kg.runtime.folder import BusyError, ServerAddress, has_catalog, ledger_of, server_of
 from kg.runtime.purging import encrypt_stored
@@ -399,6 +402,31 @@ class Catalog:
 
     def remove_model(self, name: str) -> None:
         self._run(RemoveModel(name))
+
+    def add_standard(
+        self,
+        name: str,
+        *files: str | os.PathLike[str],
+        contexts: Mapping[str, str | os.PathLike[str]] | None = None,
+    ) -> Standard:
+        """Stores files, folders or URLs as a standard. `contexts` gives the file for each URL.
+
+        A known name needs no files. They are downloaded by this process, unless they are stored.
+        """
+        from kg.standards.collecting import collect
+
+        if not (files or contexts) and (known := PUBLICATIONS.get(name)):
+            for stored in self.standards():
+                if stored.name == name and {*known.files} <= {f.name for f in stored.files}:
+                    return stored
+            files, contexts = known.files, known.contexts
+        return self._run(AddStandard(name, *collect(files, contexts or {})))
+
+    def standards(self) -> list[Standard]:
+        return self._run(ListStandards())
+
+    def remove_standard(self, name: str) -> None:
+        self._run(RemoveStandard(name))
 
     def add_policy(
         self,

@@ -21,6 +21,7 @@ from . import (
     policies,
     queries,
     serving,
+    standards,
 )
 from .options import data_option
 from .session import AT_FAULT, UNAVAILABLE, WRONG_CALL, warn
@@ -55,6 +56,7 @@ for _module in (
     lineage,
     queries,
     policies,
+    standards,
     approvals,
     events,
     serving,

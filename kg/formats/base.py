@@ -12,6 +12,7 @@ from kg.findings import Origin
 from kg.formats.file_system import Located
 from kg.formats.text import Text
 from kg.model import names
+from kg.model.contexts import own_context
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import DEFAULT_SOURCE, Reading, Record
 from kg.model.references import Directory
@@ -95,12 +96,20 @@ class SourceIndex(Protocol):
     def stated_by(self, source: str) -> Iterator[tuple[str, str]]: ...
 
 
+class ContextStore(Protocol):
+    """Gives the text of the JSON-LD context that is stored for a URL."""
+
+    def context(self, url: str) -> str | None: ...
+
+
 class StatementDirectory(Directory, Protocol):
     """A directory that also tells which source said what."""
 
     def statements(self, entity_id: str) -> list[Statement]: ...
     @property
     def sources(self) -> SourceIndex: ...
+    @property
+    def standards(self) -> ContextStore: ...
 
 
 class PendingAssets:
@@ -175,6 +184,10 @@ class ReadContext:
     def source_name(self, default: str = DEFAULT_SOURCE) -> str:
         """The source to give records: `--source`, or the token's own, or else `default`."""
         return self.source or (default if self.fallback == DEFAULT_SOURCE else self.fallback)
+
+    def stored_context(self, url: str) -> str | None:
+        """The text of a standard's JSON-LD context, or of one of the catalog's own."""
+        return self.directory.standards.context(url) if self.directory else own_context(url)
 
     @property
     def resolver(self) -> Resolver:

@@ -118,7 +118,8 @@ class Definitions:
         return self._from_row(row)
 
     def _load(self) -> None:
-        newest = "SELECT kind, name, max(version) FROM definitions GROUP BY kind, name"
+        newest = """SELECT kind, name, max(version) FROM definitions
+            WHERE kind IN ('model', 'policy') GROUP BY kind, name"""
         found = self._read(f"(kind, name, version) IN ({newest}) ORDER BY kind, name")
         current = tuple(each for each in found if each.files)
         added = {each.name: each.files for each in current if each.kind == "model"}

@@ -28,6 +28,7 @@ from kg.ledger.rows import COLUMNS, loose_keys
 from kg.ledger.schemas import StoredSchemas
 from kg.ledger.sources import Inputs, StoredSources
 from kg.ledger.sqlite import SqliteDatabase
+from kg.ledger.standards import Standards
 from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
@@ -87,6 +88,7 @@ class Ledger:
         self.results = Results(self.database)
         self.schemas = StoredSchemas(self.database)
         self.sources = StoredSources(self.database, lambda: self.model)
+        self.standards = Standards(self.database, lambda: self.model)
 
     def close(self) -> None:
         self.database.close()

@@ -18,6 +18,7 @@ ACTIONS = {
     "token": ("created", "revoked"),
     "session": ("started", "ended"),
     "policy": ("added", "removed"),
+    "standard": ("added", "removed", "held", "released"),
     "model": ("added", "removed"),
     "webhook": ("added", "removed"),
     "approval": ("required", "removed"),

@@ -14,6 +14,9 @@ MAX_RECORD_BYTES = 32 * MEBIBYTE
 MAX_DOCUMENT_BYTES = 512 * MEBIBYTE
 """A file that has to be read whole, after decompression."""
 
+MAX_STANDARD_BYTES = 32 * MEBIBYTE
+"""All the files of one standard."""
+
 MAX_YAML_ALIAS_VALUES = 1_000_000
 """Values that aliases may add to one YAML file."""
 

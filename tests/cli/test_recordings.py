@@ -58,6 +58,9 @@ policy add rules.ttl --mode warn
 policy list
 policy report
 policy remove rules
+standard add rules rules.ttl
+standard list
+standard remove rules
 token create nightly --role editor --bot --expires 90d
 token revoke nightly
 token list

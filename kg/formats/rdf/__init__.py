@@ -37,7 +37,8 @@ class LinkedDataFormat(Format):
     def finish_file(self, file: InputFile) -> Iterator[Reading]:
         nodes, self._nodes = self._nodes, []
         self.context.has_other_inputs = True
-        return self._readings(parsing.from_json_ld(nodes, file.name, file.location), file)
+        triples = parsing.from_json_ld(nodes, file.name, file.location, self.context.stored_context)
+        return self._readings(triples, file)
 
     def _readings(self, triples: list[Quad], file: InputFile) -> Iterator[Reading]:
         from kg.formats.rdf.reader import read

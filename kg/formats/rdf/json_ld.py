@@ -1,5 +1,6 @@
 """Expanding, compacting and framing JSON-LD with PyLD. No context is ever fetched."""
 
+import io
 import os
 import threading
 from collections.abc import Iterator
@@ -15,9 +16,11 @@ from kg.errors import CatagraphError
 from kg.findings import Origin
 from kg.formats import json_text
 from kg.formats.file_system import DISK, Located, printable
-from kg.formats.rdf.parsing import UNMAPPED, base_iri
+from kg.formats.rdf.parsing import UNMAPPED, Base, base_iri
 from kg.formats.text import Text, unreadable
-from kg.model import limits
+from kg.model import limits, names
+from kg.model.contexts import Contexts, own_context
+from kg.model.publishers import command_for
 from kg.model.structure import Document
 
 _MOST_CONTEXT_FILES = 64
@@ -26,15 +29,32 @@ _COMPACTING = threading.Lock()
 
 
 class ContextLoader:
-    """PyLD's document loader for one document. It opens files relative to that, and no URL."""
+    """PyLD's document loader for one document. It gives stored contexts and files beside it."""
 
-    def __init__(self, file: str, location: Located | None) -> None:
-        self._origin, self._location = Origin(file), location
+    def __init__(self, file: str, location: Base, stored: Contexts = own_context) -> None:
+        self._origin, self._location, self._stored = Origin(file), location, stored
         self.opened: list[Path] = []
 
     def __call__(self, url: str, options: object = None) -> Document:
+        if (text := self._stored(url)) is not None:
+            document = _first_object(Text(io.BytesIO(text.encode()), url))
+        else:
+            document = self._file(url)
+        if "@context" not in document:
+            raise unreadable(self._origin, f'its context {url} has no "@context".')
+        context = document["@context"]
+        for entry in context if isinstance(context, list) else [context]:
+            # PyLD would look for the imported file beside the document, not beside this context.
+            if isinstance(entry, dict) and isinstance(entry.get("@import"), str):
+                entry["@import"] = urljoin(url, entry["@import"])
+        return {"contextUrl": None, "documentUrl": url, "document": document}
+
+    def _file(self, url: str) -> Document:
         location, parts = self._location, urlsplit(url)
-        if location is None or parts.scheme != "file" or parts.netloc or "%00" in quote(url, "%"):
+        if parts.scheme != "file":
+            cure = f"Add it with: {command_for(names.printable(url))}"
+            raise unreadable(self._origin, f'the context "{url}" is never fetched. {cure}')
+        if not isinstance(location, Located) or parts.netloc or "%00" in quote(url, "%"):
             cure = "Write it in place, or name a file beside the document."
             name = url.removeprefix("file:///")
             raise unreadable(self._origin, f'the context "{name}" is never fetched. {cure}')
@@ -49,12 +69,7 @@ class ContextLoader:
             raise unreadable(self._origin, f"its context {path}: {error.strerror}.") from error
         if "@context" not in document:
             raise unreadable(self._origin, f'its context {path} has no "@context".')
-        context = document["@context"]
-        for entry in context if isinstance(context, list) else [context]:
-            # PyLD would look for the imported file beside the document, not beside this context.
-            if isinstance(entry, dict) and isinstance(entry.get("@import"), str):
-                entry["@import"] = urljoin(url, entry["@import"])
-        return {"contextUrl": None, "documentUrl": url, "document": document}
+        return document
 
     @contextmanager
     def options(self) -> Iterator[Document]:

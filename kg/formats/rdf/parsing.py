@@ -15,6 +15,7 @@ from kg.formats import json_text
 from kg.formats.file_system import DISK, Located
 from kg.formats.text import Text, unreadable
 from kg.model import identity, limits
+from kg.model.contexts import Contexts, own_context
 from kg.model.terms import RDF_TYPE
 
 UNMAPPED = "urn:catagraph:unmapped:"
@@ -36,15 +37,19 @@ Description = Mapping[str, list[Value]]
 """One node's values, by property."""
 
 
-def base_iri(location: Located | None) -> str:
-    if location is None:
-        return "file:///stdin"
+Base = Located | str | None
+"""Where a document is: a file, an IRI with no files beside it, or standard input."""
+
+
+def base_iri(location: Base) -> str:
+    if not isinstance(location, Located):
+        return location or "file:///stdin"
     return (
         location.path.resolve() if location.file_system is DISK else "/" / location.path
     ).as_uri()
 
 
-def from_text(text: Text, syntax: RdfFormat, location: Located | None) -> list[Quad]:
+def from_text(text: Text, syntax: RdfFormat, location: Base) -> list[Quad]:
     document = text.whole()
     if syntax == RdfFormat.RDF_XML:
         _check_xml_entities(document, text.name)
@@ -66,14 +71,17 @@ def _check_xml_entities(document: str, file: str) -> None:
         )
 
 
-def from_json_ld(nodes: list[Any], file: str, location: Located | None) -> list[Quad]:
+def from_json_ld(
+    nodes: list[Any], file: str, location: Base, stored: Contexts = own_context
+) -> list[Quad]:
     """PyLD applies the contexts. Our own exports have only prefixes, and go to Oxigraph at once."""
     try:
         document = orjson.dumps(nodes)
         if _needs_pyld(nodes, document):
             from kg.formats.rdf import json_ld  # PyLD is slow to import, and to run.
 
-            document = orjson.dumps(json_ld.expand(nodes, json_ld.ContextLoader(file, location)))
+            loader = json_ld.ContextLoader(file, location, stored)
+            document = orjson.dumps(json_ld.expand(nodes, loader))
         document = b'{"@context":{"@vocab":"%b"},"@graph":%b}' % (UNMAPPED.encode(), document)
         # Without `lenient`, a node whose id is not a valid IRI would vanish.
         options: dict[str, Any] = {"rename_blank_nodes": True, "lenient": True}
@@ -104,11 +112,16 @@ def context_files(path: Path) -> list[Path]:
         if _needs_pyld(nodes, orjson.dumps(nodes)):
             from kg.formats.rdf import json_ld
 
-            loader = json_ld.ContextLoader(text.name, Located(path))
+            # Only the server knows the stored contexts, so here each of them counts as empty.
+            loader = json_ld.ContextLoader(text.name, Located(path), _empty_context)
             with suppress(UsageError):
                 json_ld.expand(nodes, loader)
             return [*filter(Path.is_file, loader.opened)]
     return []  # If the document is broken, the server that reads it says so.
+
+
+def _empty_context(url: str) -> str | None:
+    return None if url.startswith("file:") else '{"@context": {}}'
 
 
 def classes_of(triples: list[Quad]) -> list[tuple[str, str]]:

@@ -1,0 +1,105 @@
+"""Where the standards that need only their name are published.
+
+Most addresses name a commit, so that each download of a standard gives the same text.
+"""
+
+import shlex
+from dataclasses import dataclass, field
+
+from kg.model.contexts import key_of
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    files: tuple[str, ...]
+    contexts: dict[str, str] = field(default_factory=dict)
+    """For each URL by which documents name a context, the address to download it from."""
+
+
+_GITHUB = "https://raw.githubusercontent.com"
+_DCAT_AP = f"{_GITHUB}/SEMICeu/DCAT-AP/7c531da7f154794da620fd0e57a3e8afe0286c0f/releases/3.0.0"
+_DCAT_US = f"{_GITHUB}/DOI-DO/dcat-us/main"
+_ODCS = f"{_GITHUB}/bitol-io/open-data-contract-standard/e6a1c66ffc08fd0135105cf5e8d6ce85c3099285"
+_OPENLINEAGE = f"{_GITHUB}/OpenLineage/OpenLineage/8f02abfb7a252783b95df79f443edb13959bf52c/spec"
+_OPENMETADATA = (
+    f"{_GITHUB}/open-metadata/OpenMetadataStandards/7c1629b925e20928d6e50e7fe829a7e9c20dc918/rdf"
+)
+_SCHEMA_ORG = (
+    f"{_GITHUB}/schemaorg/schemaorg/1e95fe552b8ec41c1a1a875c7c6b236444a62c19/data/releases/29.0"
+)
+_SEMIC = "https://semiceu.github.io"
+_DCAT_AP_EXAMPLES = "DCAT-AP/releases/3.0.0/html/examples/context.jsonld"
+_FACETS = """BaseSubsetDataset CatalogDataset ColumnLineageDataset DataQualityAssertionsDataset
+    DataQualityMetricsDataset DataQualityMetricsInputDataset DatasetTypeDataset
+    DatasetVersionDataset DatasourceDataset DocumentationDataset DocumentationJob
+    EnvironmentVariablesRun ErrorMessageRun ExecutionParametersRun ExternalQueryRun
+    ExtractionErrorRun HierarchyDataset InputStatisticsInputDataset JobDependenciesRun
+    JobTypeJob LifecycleStateChangeDataset Lineage NominalTimeRun OutputStatisticsOutputDataset
+    OwnershipDataset OwnershipJob ParentRun ProcessingEngineRun SQLJob SchemaDataset
+    SourceCodeJob SourceCodeLocationJob StorageDataset SymlinksDataset TagsDataset TagsJob
+    TagsRun TestRun"""
+_OPENMETADATA_CONTEXTS = """ai base dataAsset dataAsset-complete entityRelationship governance
+    learning operations quality service team thread"""
+
+PUBLICATIONS = {
+    "dcat-ap": Publication(
+        (f"{_DCAT_AP}/shacl/dcat-ap-SHACL.ttl",),
+        {
+            f"{_SEMIC}/{path}": f"{_DCAT_AP}/{file}"
+            for path, file in (
+                ("DCAT-AP/releases/3.0.0/context/dcat-ap.jsonld", "context/dcat-ap.jsonld"),
+                (_DCAT_AP_EXAMPLES, "html/examples/context.jsonld"),
+                (f"uri.semic.eu-generated/{_DCAT_AP_EXAMPLES}", "html/examples/context.jsonld"),
+            )
+        },
+    ),
+    "dcat-us": Publication(
+        (f"{_DCAT_US}/shacl/dcat-us_3.0_shacl_shapes.ttl",),
+        {
+            f"{_GITHUB}/DOI-DO/dcat-us/{branch}/context/dcat-us-3.0.jsonld": (
+                f"{_DCAT_US}/context/dcat-us-3.0.jsonld"
+            )
+            for branch in ("main", "refs/heads/main")
+        },
+    ),
+    "odcs": Publication((f"{_ODCS}/schema/odcs-json-schema-v3.1.0.json",)),
+    "openlineage": Publication(
+        (
+            f"{_OPENLINEAGE}/OpenLineage.json",
+            *(f"{_OPENLINEAGE}/facets/{name}Facet.json" for name in _FACETS.split()),
+        )
+    ),
+    # The shapes of schema.org are left out, because they allow no literal as a date or a number.
+    "schema.org": Publication(
+        (f"{_SCHEMA_ORG}/schemaorg-current-http.ttl",),
+        dict.fromkeys(
+            (
+                "https://schema.org/",
+                "https://schema.org/docs/jsonldcontext.json",
+                "https://schema.org/docs/jsonldcontext.jsonld",
+            ),
+            f"{_SCHEMA_ORG}/schemaorgcontext.jsonld",
+        ),
+    ),
+    "openmetadata": Publication(
+        (
+            f"{_OPENMETADATA}/shapes/openmetadata-shapes.ttl",
+            f"{_OPENMETADATA}/ontology/openmetadata.ttl",
+            f"{_OPENMETADATA}/ontology/openmetadata-prov.ttl",
+        ),
+        {
+            f"https://open-metadata.org/context/{name}.jsonld": (
+                f"{_OPENMETADATA}/contexts/{name}.jsonld"
+            )
+            for name in _OPENMETADATA_CONTEXTS.split()
+        },
+    ),
+}
+
+
+def command_for(context: str) -> str:
+    """The command that adds the context with this URL."""
+    for name, publication in PUBLICATIONS.items():
+        if key_of(context) in map(key_of, publication.contexts):
+            return f"catagraph standard add {name}"
+    return f"catagraph standard add NAME --context {shlex.quote(f'{context}=FILE')}"

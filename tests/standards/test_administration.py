@@ -1,0 +1,125 @@
+"""Adding, listing and removing standards, and the contexts that they bring."""
+
+import hashlib
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+from kg import Catalog, NotFoundError, UnavailableError, UnreadableError, UsageError
+from kg.formats import bundles
+from kg.model.publishers import PUBLICATIONS, Publication
+from tests.builders import shared
+
+URL = "https://terms.invalid/v1"
+
+
+def team(context, name="a"):
+    return {"@context": context, "@id": f"urn:x:{name}", "@type": "om:Team", "called": name}
+
+
+def test_a_standard_has_versions_and_outlives_the_process(cli, files):
+    added = cli("standard", "add", "ours", "titled.ttl", "described.json")
+    assert "version 1. It has 1 file of shapes, 1 JSON Schema." in added.out
+    assert "version 1" in cli("standard", "add", "ours", "titled.ttl", "described.json").out
+    cli("standard", "add", "ours", "titled.ttl")
+    [listed] = cli("standard", "list", "--json").json
+    digest = hashlib.sha256(Path("titled.ttl").read_bytes()).hexdigest()
+    assert listed["version"] == 2
+    assert listed["files"] == [{"name": "titled.ttl", "kind": "shapes", "sha256": digest}]
+    assert cli("model", "list", "--json").json == cli("policy", "list", "--json").json == []
+    cli("standard", "remove", "ours")
+    assert cli("standard", "list", "--json").json == []
+    assert "catagraph standard add ours" in cli("standard", "remove", "ours", code=2).err
+    assert "standard.removed" in cli("audit").out
+
+
+def test_a_known_name_is_downloaded_once(catalog, files, publisher, monkeypatch):
+    known = Publication((f"{publisher.url}/titled.ttl",), {URL: f"{publisher.url}/terms.jsonld"})
+    monkeypatch.setitem(PUBLICATIONS, "dcat-ap", known)
+    with pytest.raises(UnreadableError, match=r"catagraph standard add dcat-ap$"):
+        catalog.ingest(team(URL))
+    assert catalog.add_standard("dcat-ap") == catalog.add_standard("dcat-ap")
+    assert catalog.ingest(team(URL)).created == 1
+    assert publisher.asked == ["/titled.ttl", "/terms.jsonld"]
+
+
+def test_a_failed_download_stores_nothing(catalog, files, publisher):
+    with pytest.raises(UnavailableError, match=r"gone\.ttl: the server answered 404"):
+        catalog.add_standard("ours", f"{publisher.url}/titled.ttl", f"{publisher.url}/gone.ttl")
+    assert catalog.standards() == []
+
+
+def test_the_login_and_query_of_a_url_are_not_stored(catalog, files, publisher):
+    url = publisher.url.replace("//", "//me:secret@") + "/titled.ttl?token=secret"
+    assert catalog.add_standard("ours", url).files[0].name == f"{publisher.url}/titled.ttl"
+
+
+def test_no_input_makes_the_catalog_fetch(catalog, files, publisher):
+    files({"a.json": {"$ref": f"{publisher.url}/described.json"}})
+    files({"a.ttl": f"<> owl:imports <{publisher.url}/titled.ttl> ."})
+    with pytest.raises(UnreadableError, match=r"standard add NAME --context .*terms.jsonld=FILE"):
+        catalog.ingest(team(f"{publisher.url}/terms.jsonld"))
+    for name in ("a.json", "a.ttl"):
+        with pytest.raises(UnreadableError, match="Give that"):
+            catalog.add_standard("ours", name)
+    assert publisher.asked == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "told"),
+    [
+        ("a.json", {"name": "orders"}, "no JSON Schema"),
+        ("a.json", [], "no JSON Schema"),
+        ("a.json", {"properties": {"a": {"type": "text"}}}, "no valid JSON Schema"),
+        ("a.json", {"$ref": "#/$defs/none"}, "none of the files"),
+        ("a.ttl", "this is not Turtle", "broken Turtle"),
+        ("a.ttl", "[] sh:targetClass :A ; sh:property [ sh:minCount 1 ] .", "cannot be run"),
+    ],
+)
+def test_a_broken_file_is_refused(catalog, files, name, content, told):
+    files({name: content})
+    with pytest.raises(UsageError, match=told):
+        catalog.add_standard("ours", name)
+    with pytest.raises(NotFoundError):
+        catalog.remove_standard("ours")
+
+
+def test_a_context_alone_is_added_to_what_the_standard_has(catalog, files):
+    files({"other/terms.jsonld": {"@context": [URL]}})
+    catalog.add_standard("ours", "titled.ttl", contexts={URL: "terms.jsonld"})
+    added = catalog.add_standard("ours", contexts={f"{URL}/more": "other/terms.jsonld"})
+    assert [file.kind for file in added.files] == ["shapes", "context", "context"]
+    assert catalog.ingest(team(f"{URL}/more"), team("http://terms.invalid/v1/", "b")).created == 2
+    catalog.remove_standard("ours")
+    with pytest.raises(UnreadableError, match="never fetched"):
+        catalog.ingest(team(URL))
+
+
+def test_the_catalogs_own_contexts_need_no_standard(catalog):
+    context = "https://any.invalid/api/kg/contexts/team.jsonld"
+    assert catalog.ingest({"@context": context, "@type": "om:Team", "name": "a"}).created == 1
+
+
+def test_a_file_beside_the_document_is_sent_along_after_a_stored_context(catalog, files):
+    files({"none.jsonld": {"@context": {}}, "a.json": team([URL, "terms.jsonld"])})
+    catalog.add_standard("ours", contexts={URL: "none.jsonld"})
+    bundles.pack("a.json", [], archive := io.BytesIO())
+    archive.seek(0)
+    assert catalog.ingest(bundles.unpack(archive, lambda size: None).inputs).created == 1
+
+
+def test_a_backup_holds_the_standards(cli, files):
+    cli("standard", "add", "ours", "--context", f"{URL}=terms.jsonld")
+    cli("backup", "made.backup")
+    cli("--data", "copy", "restore", "made.backup")
+    with Catalog.open("copy") as copy:
+        assert copy.ingest(team(URL)).created == 1
+
+
+def test_the_examples_of_dcat_ap_are_read_with_its_context(catalog):
+    folder = shared("standards/dcat-ap")
+    url = json.loads((folder / "examples/example-bee-population.jsonld").read_text())["@context"]
+    catalog.add_standard("dcat-ap", contexts={url: folder / "examples-context.jsonld"})
+    assert catalog.ingest(folder / "examples/example-bee-population.jsonld").created
