@@ -75,7 +75,7 @@ def test_no_input_makes_the_catalog_fetch(catalog, files, publisher):
         ("a.json", {"properties": {"a": {"type": "text"}}}, "no valid JSON Schema"),
         ("a.json", {"$ref": "#/$defs/none"}, "none of the files"),
         ("a.ttl", "this is not Turtle", "broken Turtle"),
-        ("a.ttl", "[] sh:targetClass :A ; sh:property [ sh:minCount 1 ] .", "cannot be run"),
+        ("a.ttl", "[] sh:targetClass :A ; sh:property [ sh:path :a, :b ] .", "cannot be run"),
     ],
 )
 def test_a_broken_file_is_refused(catalog, files, name, content, told):
