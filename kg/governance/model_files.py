@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
@@ -59,11 +60,13 @@ def require_readable(name: str, given: Files) -> None:
 def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
     """The faults in the added files. If there are none, a `Model` can be made of them."""
     every = [built_in_files(), *added.values()]
-    paths = Counter(path for each in every for path in each)
+    optional = {row["name"] for row in BUILT_IN.rows if "optional" in row}
+    paths = Counter(path for each in added.values() for path in each)
+    paths.update(path for path in built_in_files() if Path(path).stem not in optional)
     parsed = {
         p: orjson.loads(t) for each in every for p, t in each.items() if not p.endswith(".ttl")
     }
-    taken = {name.casefold() for name in BUILT_IN.types} | _TAKEN
+    taken = {name.casefold() for name in BUILT_IN.types.keys() - optional} | _TAKEN
     subjects, prefixes = {quad.subject for quad in BUILT_IN.ontology}, dict(PREFIXES)
     for name, given in added.items():
         for path, text in given.items():

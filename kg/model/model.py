@@ -140,15 +140,24 @@ class Model:
     def _added_rows(self) -> list[Document]:
         return [row for name in self.added for row in self.rows_of(name)]
 
+    @cached_property
+    def _built_in_rows(self) -> list[Document]:
+        """A group of optional types gives way to a user's model that uses one of their names."""
+        rows = orjson.loads(built_in_files()[TYPES_FILE])
+        used = {row["name"].casefold() for row in self._added_rows if "name" in row}
+        used |= {Path(path).stem.casefold() for path in _named_files(self.added.values())}
+        gone = {row.get("optional") for row in rows if row["name"].casefold() in used} - {None}
+        return [row for row in rows if row.get("optional") not in gone]
+
     @property
     def rows(self) -> list[Document]:
         """The rows of every `types.json`."""
-        return [*orjson.loads(built_in_files()[TYPES_FILE]), *self._added_rows]
+        return [*self._built_in_rows, *self._added_rows]
 
     @cached_property
     def types(self) -> dict[str, EntityType]:
         """The entity types by name, in the order of writing. The type of edges comes last."""
-        *rows, edges = orjson.loads(built_in_files()[TYPES_FILE])
+        *rows, edges = self._built_in_rows
         rows += [row | {"classes": self._classes(row)} for row in self._added_rows if "name" in row]
         return {row["name"]: self._type(rank, row) for rank, row in enumerate([*rows, edges])}
 
@@ -168,6 +177,7 @@ class Model:
             stem=row.get("model") or row["name"],
             container_field=row.get("container"),
             nests=row.get("nests", False),
+            nests_in=row.get("nestsIn"),
             is_attached=row.get("attached", False),
             infix=row.get("infix"),
             is_added=any(each.get("name") == row["name"] for each in self._added_rows),
@@ -266,6 +276,11 @@ class Model:
             for predicate in _properties(entity_type.context, {}):
                 found[predicate].add(name)
         return {predicate: frozenset(names) for predicate, names in found.items()}
+
+
+def _named_files(models: Iterable[Files]) -> list[str]:
+    """The paths of the schemas and contexts, which all models name in one space."""
+    return [path for each in models for path in each if path.startswith(("schemas/", "contexts/"))]
 
 
 def _properties(context: Document, outer: Mapping[str, str]) -> Iterable[str]:

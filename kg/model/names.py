@@ -82,7 +82,9 @@ def printable(name: str) -> str:
     return name.translate(_CONTROL_PICTURES)
 
 
-_WORDS = {"mlmodel": "ML model"} | {w: w.upper() for w in ("api", "iri", "odcs", "sql", "url")}
+_WORDS = {"mlmodel": "ML model"} | {
+    w: w.upper() for w in ("ai", "api", "iri", "llm", "odcs", "sql", "url")
+}
 
 
 @cache

@@ -81,6 +81,8 @@ class EntityType:
     container_field: str | None
     nests: bool
     """Whether an entity may be inside another of its type, which `parent` names."""
+    nests_in: str | None
+    """Another type that may lie between it and its container, which a field of that name names."""
     is_attached: bool
     """Whether the entity describes its container rather than being content of it, as a test does.
 
@@ -150,9 +152,24 @@ class EntityType:
         return (*above, *filter(None, [self.infix]), f"<{self.name}>")
 
     @cached_property
+    def nesting_field(self) -> str | None:
+        """The field that names a parent which is not the container."""
+        return "parent" if self.nests else self.nests_in
+
+    @cached_property
+    def nesting_type(self) -> "EntityType | None":
+        """The type of what `nesting_field` names."""
+        return self if self.nests else self.model.types.get(self.nests_in or "")
+
+    @cached_property
+    def has_any_depth(self) -> bool:
+        """Whether its full names may be longer than `pattern`."""
+        return bool(self.nesting_field or (self.container and self.container.has_any_depth))
+
+    @cached_property
     def parent_fields(self) -> tuple[str, ...]:
         """The fields that name the entity's parent, the nearest parent first."""
-        return tuple(filter(None, ("parent" if self.nests else None, self.container_field)))
+        return tuple(filter(None, (self.nesting_field, self.container_field)))
 
     @cached_property
     def predicates(self) -> dict[Field, str]:
@@ -180,7 +197,7 @@ class EntityType:
         expected = len(self.pattern)
         if self.infix and len(parts) == expected - 1:
             return [*parts[:-1], self.infix, parts[-1]]
-        if self.nests:
+        if self.has_any_depth:
             return parts if expected <= len(parts) <= MAX_NAME_PARTS else None
         if expected == 1:
             return [".".join(parts)]
@@ -188,13 +205,18 @@ class EntityType:
 
     def parent_of(self, parts: list[str]) -> "tuple[EntityType, list[str]] | None":
         """The type and the name of the parent of the entity with this name."""
-        if self.nests and len(parts) > len(self.pattern):
-            return self, parts[:-1]
+        if self.nesting_type and len(parts) > len(self.pattern):
+            return self.nesting_type, parts[:-1]
         if self.is_attached and (holder := self.container_with(len(parts) - 1)):
             return holder, parts[:-1]
         if self.container:
-            return self.container, parts[: len(self.container.pattern)]
+            return self.container, self.container_name(self.container, parts)
         return None
+
+    def container_name(self, container: "EntityType", parts: list[str]) -> list[str]:
+        """The name of the container of the entity with this name."""
+        is_deep = container.has_any_depth and not self.nesting_field
+        return parts[:-1] if is_deep else parts[: len(container.pattern)]
 
     def name_under(self, parent: list[str], name: str) -> list[str]:
         return [*parent, self.infix, name] if self.infix else [*parent, name]

@@ -192,9 +192,9 @@ class Merger:
     def _position(self, entity: Entity) -> Document:
         position = {"name": names.split(entity.full_name)[-1]}
         for ancestor in self._draft.ancestors(entity):
-            if ancestor.type is not entity.type:
+            if ancestor.type is not entity.type.nesting_type:
                 return position | {str(entity.type.container_field): ancestor.iri}
-            position.setdefault("parent", ancestor.iri)
+            position.setdefault(str(entity.type.nesting_field), ancestor.iri)
         return position
 
 

@@ -134,7 +134,8 @@ def _orphans(ledger: Ledger, new: Model) -> Iterator[Finding]:
 
 
 def _place_and_kind(entity_type: EntityType) -> object:
-    return entity_type.pattern, entity_type.parent_fields, "cg:Asset" in entity_type.classes
+    kind = ("cg:Asset" in entity_type.classes, entity_type.is_added)
+    return entity_type.pattern, entity_type.parent_fields, kind
 
 
 def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:

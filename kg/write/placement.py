@@ -82,11 +82,12 @@ class Placement:
         """Finds or creates a record's entity. With `tolerated`, a missing parent is implied."""
         entity_type, body = submission.type, submission.record.body
         parts = self._name(submission)
-        if "parent" in body and locate(self._draft, entity_type, parts[:-1]) is None:
+        field, nesting = entity_type.nesting_field, entity_type.nesting_type
+        if nesting and field in body and locate(self._draft, nesting, parts[:-1]) is None:
             missing = MissingError(
-                "/parent", Reference.of(body["parent"], entity_type.model), (entity_type.name,)
+                f"/{field}", Reference.of(body[field], entity_type.model), (nesting.name,)
             )
-            if tolerated is None or self._listed.lists(entity_type, names.join(parts[:-1])):
+            if tolerated is None or self._listed.lists(nesting, names.join(parts[:-1])):
                 raise missing
             tolerated.append(missing)
         if entity_type.is_attached:
@@ -162,9 +163,10 @@ class Placement:
             parts = entity_type.name_under(next(iter(parents.values()), []), name)
             schema.name_parts(entity_type, names.join(parts), "/name")
         for field, stated in parents.items():
-            expected = entity_type.container_with(len(parts) - 1) if field != "parent" else None
+            is_nesting = field == entity_type.nesting_field
+            expected = None if is_nesting else entity_type.container_with(len(parts) - 1)
             expected = expected or schema.parent_types(entity_type, field)[0]
-            implied = parts[:-1] if field == "parent" else parts[: len(expected.pattern)]
+            implied = parts[:-1] if is_nesting else entity_type.container_name(expected, parts)
             if stated != implied and not self._are_one(expected, stated, implied):
                 message = f'"{names.join(stated)}" does not hold "{names.join(parts)}". Drop one.'
                 raise FaultError(f"/{field}", message)

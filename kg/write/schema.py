@@ -108,7 +108,8 @@ def own_name(entity_type: EntityType, body: Document) -> str:
 
 
 def parent_types(entity_type: EntityType, field: str) -> tuple[EntityType, ...]:
-    return (entity_type,) if field == "parent" else entity_type.containers
+    nesting = entity_type.nesting_type
+    return (nesting,) if nesting and field == entity_type.nesting_field else entity_type.containers
 
 
 def either(types: tuple[EntityType, ...]) -> str:
@@ -132,7 +133,7 @@ def name_parts(entity_type: EntityType, full_name: str, path: str) -> list[str]:
     parts = entity_type.fit(written)
     if parts is None:
         pattern = ".".join(entity_type.pattern)
-        too_many = len(written) > len(entity_type.pattern) and not entity_type.nests
+        too_many = len(written) > len(entity_type.pattern) and not entity_type.has_any_depth
         cure = " Put a part that holds a dot in double quotes." if too_many else ""
         raise FaultError(path, f'"{full_name[:200]}" is not of the form {pattern}.{cure}')
     for part in parts:

@@ -162,7 +162,7 @@ def test_a_model_is_kept_in_the_ledger_and_affects_no_other_catalog(tmp_path, ca
     with Catalog.open(tmp_path / "data") as again:
         assert again.sparql("SELECT ?f { ?r shop:frequency ?f }").rows == [{"f": "Yearly"}]
         assert again.verify().consistent
-    assert "unknown type" in refusals(catalog, entity("report", "bi.r"))[0]
+    assert "unknown field" in refusals(catalog, entity("report", "bi.r", frequency="Yearly"))[0]
 
 
 def test_a_new_model_applies_to_entities_stored_before_it(shop):
@@ -201,7 +201,7 @@ def test_a_model_that_stored_entities_would_violate_is_refused_with_them_listed(
         ("b", "/extension/paidBy"),
     ]
     assert (shop.models(history=True), exported(shop)) == ([], before)
-    assert "unknown type" in refusals(shop, entity("report", "bi.r"))[0]
+    assert "unknown field" in refusals(shop, entity("report", "bi.r", frequency="Yearly"))[0]
 
 
 @pytest.mark.parametrize(

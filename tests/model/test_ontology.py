@@ -17,7 +17,7 @@ def by_name(model):
 def test_domains_and_ranges_come_from_the_schemas():
     terms = by_name(BUILT_IN)
     assert terms["om:hasColumn"].related == {
-        "Domain": ["om:Container", "om:DashboardDataModel", "om:Table"],
+        "Domain": ["om:Container", "om:DashboardDataModel", "om:File", "om:Table", "om:Worksheet"],
         "Range": ["om:Column"],
     }
     assert terms["om:hasOwner"].related["Range"] == ["cg:Owner"]

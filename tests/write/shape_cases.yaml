@@ -14,6 +14,10 @@ RelatedMetric: {record: {entityType: metric, name: m, relatedMetrics: [till]}, p
 Chart: {record: {entityType: dashboard, service: bi, name: d, charts: [bi.overview]}, path: /charts/0}
 ShownOn: {record: {entityType: chart, service: bi, name: c, dashboards: [bi.trend]}, path: /dashboards/0}
 DataModel: {record: {entityType: dashboard, service: bi, name: d, dataModels: [bi.trend]}, path: /dataModels/0}
+PrimaryModel: {record: {entityType: aiApplication, name: a, primaryModel: bi.trend}, path: /primaryModel}
+UsedModel: {record: {entityType: aiApplication, name: a, modelConfigurations: [{model: bi.trend}]}, path: /modelConfigurations/0/model}
+Prompt: {record: {entityType: aiApplication, name: a, promptTemplates: [bi.trend]}, path: /promptTemplates/0}
+KnowledgeBase: {record: {entityType: aiApplication, name: a, knowledgeBases: [core]}, path: /knowledgeBases/0}
 Monitor: {record: {entityType: mlmodel, service: mlflow, name: m, dashboard: bi.trend}, path: /dashboard}
 Producer: {record: {entityType: topic, service: kafka, name: t, producers: ["metric:margin"]}, path: /producers/0}
 Consumer: {record: {entityType: topic, service: kafka, name: t, consumers: ["team:core"]}, path: /consumers/0}

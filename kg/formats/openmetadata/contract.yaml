@@ -26,6 +26,7 @@ shared:
   - &references {type: array, items: *reference}
   - &provider {enum: [system, user, automation]}
   - &languages [SQL, Java, JavaScript, Python, External]
+  - &nothing {id: 00000000-0000-0000-0000-000000000000, type: llmModel, deleted: true}
   - &asset
     keys: [owners, tags, domains, dataProducts, extension]
     extras: {lifeCycle: *object}
@@ -108,6 +109,11 @@ parts:
       tags: *objects
       columns: *objects
     ignored: [generatedAt]
+  modelConfigurations:
+    keys: [model, purpose, selectionCriteria, parameters]
+    defaults: &configuration {model: *nothing, purpose: Primary}
+    choices:
+      purpose: [CodeGeneration, CostOptimization, Embedding, Fallback, Primary, Reasoning]
   lineageDetails:
     keys: [description, sqlQuery, source, pipeline, columnsLineage]
     choices:
@@ -194,6 +200,21 @@ collections:
     defaults: {serviceType: CustomSearch}
     choices:
       serviceType: [CustomSearch, ElasticSearch, OpenSearch]
+  driveService:
+    <<: *service
+    path: services/driveServices
+    defaults: {serviceType: CustomDrive}
+    choices:
+      serviceType: [CustomDrive, GoogleDrive, Sftp, SharePoint]
+  llmService:
+    <<: *service
+    path: services/llmServices
+    defaults: {serviceType: CustomLLM}
+    choices:
+      serviceType: [
+        Anthropic, AzureOpenAI, Bedrock, CustomLLM, HuggingFace, Ollama, OpenAI, VertexAI
+      ]
+    extras: {ingestionRunner: *reference, dataProducts: *texts}
 
   database: {<<: *asset, own: [default, retentionPeriod, sourceUrl]}
   databaseSchema: {<<: *asset, own: [retentionPeriod, sourceUrl]}
@@ -289,6 +310,147 @@ collections:
     own: [fields, searchIndexSettings, indexType]
     defaults: {fields: []}
     choices: {indexType: [Index, IndexTemplate]}
+  directory:
+    <<: *asset
+    path: drives/directories
+    own: [directoryType, path, sourceUrl]
+    choices:
+      directoryType: [
+        Folder, MyDrive, Root, SharePointLibrary, SharePointSite, SharedDrive, TeamDrive
+      ]
+    extras:
+      lifeCycle: *object
+      isShared: *flag
+      numberOfFiles: *whole
+      numberOfSubDirectories: *whole
+      totalSize: *whole
+  file:
+    <<: *asset
+    path: drives/files
+    own: [fileType, mimeType, path, size, columns, sourceUrl]
+    choices:
+      fileType: [
+        Archive, Audio, CSV, Code, Data, Document, Image, Other, PDF, Presentation, Spreadsheet,
+        Text, Video
+      ]
+    extras:
+      lifeCycle: *object
+      fileExtension: *text
+      checksum: *text
+      webViewLink: *url
+      downloadLink: *url
+      isShared: *flag
+      fileVersion: *text
+      createdTime: *whole
+      modifiedTime: *whole
+      lastModifiedBy: *reference
+  spreadsheet:
+    <<: *asset
+    path: drives/spreadsheets
+    own: [mimeType, path, size, sourceUrl]
+    choices:
+      mimeType: [
+        Other, application/vnd.google-apps.spreadsheet, application/vnd.ms-excel,
+        application/vnd.oasis.opendocument.spreadsheet,
+        application/vnd.openxmlformats-officedocument.spreadsheetml.sheet, text/csv,
+        text/tab-separated-values
+      ]
+    extras:
+      lifeCycle: *object
+      driveFileId: *text
+      fileVersion: *text
+      createdTime: *whole
+      modifiedTime: *whole
+      lastModifiedBy: *reference
+  worksheet:
+    <<: *asset
+    path: drives/worksheets
+    own: [columns, sourceUrl]
+    extras:
+      lifeCycle: *object
+      worksheetId: *text
+      index: *whole
+      rowCount: *whole
+      columnCount: *whole
+      isHidden: *flag
+  report: {keys: [owners, domains], lacks: [serviceType]}
+  llmModel:
+    <<: *asset
+    own: [baseModel, modelType, modelVersion, modelProvider, capabilities]
+    defaults: {baseModel: "", modelType: Custom}
+    choices:
+      modelType: [Adapter, BaseModel, Custom, Distilled, FineTuned, Quantized]
+    forms:
+      capabilities:
+        items:
+          enum: [
+            Audio, Chat, CodeGeneration, Embeddings, FunctionCalling, TextGeneration, ToolUse, Vision
+          ]
+    extras:
+      lifeCycle: *object
+      providerModelId: *text
+      modelSpecifications: *object
+      trainingMetadata: *object
+      modelEvaluation: *object
+      governanceStatus: {enum: [Approved, PendingReview, Rejected, Unauthorized]}
+      detection: *object
+      evidence: *object
+      remediationActions: *objects
+      certifications: *texts
+      regulatoryCompliance: *texts
+      costMetrics: *object
+      deploymentInfo: *object
+      reviewers: *references
+    lacks: [serviceType]
+  promptTemplate:
+    <<: *asset
+    keys: [
+      owners, tags, domains, extension, templateContent, systemPrompt, templateType, templateVersion
+    ]
+    defaults: {templateContent: ""}
+    choices:
+      templateType: [
+        ChatCompletion, Classification, CodeGeneration, Custom, Embedding, Extraction,
+        TextGeneration
+      ]
+    extras:
+      lifeCycle: *object
+      variables: *objects
+      examples: *objects
+      parentTemplate: *reference
+      metrics: *object
+  aiApplication:
+    <<: *asset
+    own: [
+      applicationType, developmentStage, primaryModel, modelConfigurations, promptTemplates,
+      dataSources, knowledgeBases
+    ]
+    defaults: {applicationType: Custom, modelConfigurations: [*configuration]}
+    choices:
+      applicationType: [
+        Agent, Assistant, AutomationBot, Chatbot, CodeGenerator, Copilot, Custom, DataAnalyst,
+        MultiAgent, RAG
+      ]
+      developmentStage: [
+        Deprecated, Development, Production, Proposal, Staging, Testing, Unauthorized
+      ]
+    extras:
+      lifeCycle: *object
+      tools: *references
+      mcpServers: *references
+      upstreamApplications: *references
+      downstreamApplications: *references
+      testSuites: *references
+      reviewers: *references
+      framework: *object
+      governanceMetadata: *object
+      biasMetrics: *object
+      performanceMetrics: *object
+      qualityMetrics: *object
+      safetyMetrics: *object
+      sourceCode: *text
+      deploymentUrl: *text
+      documentation: *text
   metric:
     keys: [
       owners, tags, domains, dataProducts, extension, metricExpression, metricType,

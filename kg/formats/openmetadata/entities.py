@@ -89,7 +89,12 @@ def _contract() -> Document:
 
 def is_known(entity_type: EntityType) -> bool:
     """Whether OpenMetadata has the type."""
-    return entity_type.name == LINEAGE or entity_type.name in _contract()["collections"]
+    return entity_type.name == LINEAGE or bool(_row(entity_type))
+
+
+def _row(entity_type: EntityType) -> Document:
+    """A user's type is not OpenMetadata's, even if it has the name of one."""
+    return {} if entity_type.is_added else _contract()["collections"].get(entity_type.name, {})
 
 
 def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: str) -> Form:
@@ -126,7 +131,7 @@ def collections(model: Model) -> dict[str, Collection]:
     """The collection of each type of entity, by the type's name."""
     found = {}
     for name, each in model.types.items():
-        row = _contract()["collections"].get(name, {})
+        row = _row(each)
         form = _form(each, each.structure, row, *_USUAL, *each.parent_fields)
         found[name] = Collection(
             each, row.get("path", each.plural), form, frozenset(row.get("lacks", ()))
@@ -212,7 +217,7 @@ def _containers(entity: Entity, lookup: Lookup) -> Document:
     """The client wants to be told an asset's database and service, and the service's type."""
     found: Document = {}
     while entity.parent_id and (parent := lookup(entity.parent_id)):
-        if parent.type is not entity.type:
+        if parent.type is not entity.type.nesting_type:
             found[str(entity.type.container_field)] = reference(parent)
         entity = parent
     if "service" in found and "cg:Service" in entity.type.classes and not entity.type.is_added:

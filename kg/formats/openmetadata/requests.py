@@ -48,13 +48,15 @@ _STANDARD_TEST = re.compile(
 
 
 def adapted(directory: Directory, type_name: str, request: Any) -> Any:
-    """A create request for a test definition, case or suite, in the model's own terms."""
+    """A create request for a spreadsheet or a type of test, in the model's own terms."""
     if not isinstance(request, dict):
         return request
     if type_name == DEFINITION:  # The client's `entityType` says what is tested.
         return {"appliesTo" if k == "entityType" else k: v for k, v in request.items()}
     if type_name == SUITE and any(map(request.get, ASSET_KEYS)):
         raise UsageError("For a table's own suite, send this to testSuites/basic.")
+    if type_name == "spreadsheet":
+        return {"directory" if k == "parent" else k: v for k, v in request.items()}
     if type_name == CASE and "fullyQualifiedName" not in request:
         return _placed(directory, dict(request))
     return request

@@ -165,7 +165,7 @@ class _TripleReader:
             if stated:
                 parents[name] = stated[0]
         for value in self._values(node, _PARENT) if entity_type.parent_fields else ():
-            is_nested = self._types.get(str(value)) is entity_type
+            is_nested = self._types.get(str(value)) is (entity_type.nesting_type or entity_type)
             if is_nested or not parents:
                 parents.setdefault(entity_type.parent_fields[0 if is_nested else -1], value)
         return parents

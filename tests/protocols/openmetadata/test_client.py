@@ -18,7 +18,9 @@ from tests.builders import EVERYTHING, SHOP, described, entity, live, load, name
 from tests.servers import as_process, tool
 
 SCRIPTS = Path(__file__).with_name("client_scripts")
-THEIR_TYPES = [name for name in collections(BUILT_IN) if name != "application"]
+NO_REQUESTS = ("application", "report", "llmService", "llmModel", "promptTemplate", "aiApplication")
+"""The client has no route or no create request for these."""
+THEIR_TYPES = [name for name in collections(BUILT_IN) if name not in NO_REQUESTS]
 QUIET = {"DO_NOT_TRACK": "1", "NO_PROXY": "*", "PYTHONWARNINGS": "ignore"}
 DATABASE = """
 create table customers (id integer primary key, name text not null, email text unique, note text);
@@ -252,7 +254,9 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
         request = Filler(each["request"]["$defs"], real).fill(each["request"])
         request.pop("fullyQualifiedName", None)
         request = {key: {"own": 1} if value == {} else value for key, value in request.items()}
-        if "parent" in request:
+        if name == "spreadsheet":
+            request["parent"] = stored[name]["directory"]
+        elif "parent" in request:
             holder = collections(BUILT_IN)[name].type.container_field
             request |= {holder: stored[name][holder]["fullyQualifiedName"]} if holder else {}
         if name == "testSuite":  # These two make it a table's own, which has a route of its own.
@@ -260,6 +264,8 @@ def test_every_field_of_every_request_is_taken_and_every_answer_parses(server):
         answer = server.http.ok("PUT", f"/api/v1{each['path']}", request)
         form = collections(BUILT_IN)[name].form
         hidden = {*form.ignored, *form.unanswered, "connection", "dialect", "sourceUrl"}
+        if name == "spreadsheet":
+            assert answer["directory"] == request.pop("parent")
         assert request.keys() - answer.keys() - hidden == set(), name
 
     parsed = json.loads(script("models.py", server, *THEIR_TYPES))
