@@ -79,7 +79,7 @@ def _fields(value: Document, indent: str) -> Iterator[str]:
         elif isinstance(held, dict) and "fullyQualifiedName" not in held:
             yield f"{indent}{key}:"
             yield from _fields(held, indent + "  ")
-        elif key == "contractBreaches" and isinstance(held, list):
+        elif key in ("contractBreaches", "rdfTriples") and isinstance(held, list):
             yield from (f"{indent}{key}:", *(f"{indent}  {brief(each)}" for each in held))
         elif isinstance(held, str) and "\n" in held.strip():
             yield f"{indent}{key}:"

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from markupsafe import Markup, escape
 
-from kg.model import identity, names
+from kg.model import identity, kept, names, terms
 from kg.model.entities import Entity, Lookup
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.operations.view import View
@@ -22,6 +22,7 @@ IN_THE_TYPE = ("dataLength", "precision", "scale", "arrayDataType", "constraint"
 _TITLES = {"schemaFields": "Fields", "mlFeatures": "Features", "schema": "Promised columns"}
 _WEB_ADDRESS = re.compile(r"https?://\S+")
 _LINE = 120
+_MOST_VALUES = 50
 _LINK = Markup('<a class="name among" href="{}">{}</a>')
 
 
@@ -173,6 +174,37 @@ def _field_value(field: Field, held: Any, lookup: Lookup, within: str) -> Markup
     )
 
 
+def _kept_facts(lines: list[str]) -> Iterator[tuple[str, Markup]]:
+    """The values of each kept property, and then what is kept about the things that they name."""
+    own: dict[str, list[Markup]] = {}
+    others = []
+    for line in map(kept.Line.of, lines):
+        if line.subject == kept.SELF:
+            own.setdefault(_brief(line.predicate), []).append(_kept_value(line.value))
+        else:
+            others.append(" ".join(map(_brief, line)))
+    for name, values in own.items():
+        more = [Markup("and {:,} more").format(len(values) - _MOST_VALUES)]
+        shown = values[:_MOST_VALUES] + more * (len(values) > _MOST_VALUES)
+        yield name, Markup(", ").join(shown)
+    if others:
+        yield "Described with it", Markup("<pre>{}</pre>").format("\n".join(others))
+
+
+def _brief(term: terms.Term) -> str:
+    if term.startswith(f"<{kept.BLANK}"):
+        return f"_:{term[1:].removeprefix(kept.BLANK)[:8]}"
+    return terms.shorten(term[1:-1]) if term.startswith("<") else term
+
+
+def _kept_value(value: terms.Term) -> Markup:
+    if value.startswith("<"):
+        return plain(_brief(value))
+    text, language = plain(terms.lexical(value)), value.rpartition('"')[2]
+    is_tagged = language.startswith("@")
+    return Markup('{} <span class="quiet">{}</span>').format(text, language) if is_tagged else text
+
+
 def facts(
     structure: Structure, document: Document, lookup: Lookup, within: str, but: Collection[str] = ()
 ) -> Iterator[tuple[str, Markup]]:
@@ -182,7 +214,9 @@ def facts(
         is_hidden = field.secret or field.kind is Kind.MANAGED or name in ("toolData", *but)
         if held is None or is_hidden or field.is_named_list:
             continue
-        if name == "extension":
+        if name == kept.FIELD:
+            yield from _kept_facts(held)
+        elif name == "extension":
             yield from facts(field.inner, held, lookup, within)
             yield from ((k, plain(v)) for k, v in held.items() if k not in field.inner.fields)
         elif field.is_nested and not field.many:

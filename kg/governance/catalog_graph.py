@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from kg.ledger.ledger import Ledger
-from kg.model import identity, mappings, terms
+from kg.model import identity, kept, mappings, terms
 from kg.model.documents import references
 from kg.model.entities import Change, Entity
 from kg.model.expansion import describe
@@ -61,6 +61,7 @@ class CatalogGraph:
         self._expand = expand
         self._changed = {c.after.id: None if c.erased else c.after for c in changes}
         self._by_value = cache(self._index_all)
+        self._by_kept_value = cache(lambda predicate: _index(predicate, self._keeping))
         self.forget()
 
     def forget(self) -> None:
@@ -85,11 +86,29 @@ class CatalogGraph:
 
     def _own(self, node: Term) -> Description:
         if (entity_id := holder_id(node)) is None:
-            return _hierarchy(self.model).get(node, {})
+            if not kept.is_foreign(node) or node in kept.defined_in(self.model):
+                return _hierarchy(self.model).get(node, {})
+            return self._outside.get(node, {})
         if entity_id in self._triples:
             return self._triples[entity_id].get(node, {})
         entity = self.entity(entity_id)
         return self.triples(entity).get(node, {}) if entity else {}
+
+    @cached_property
+    def _keeping(self) -> list[Nodes]:
+        """The triples of each entity that keeps some. The ledger has no index of these."""
+        stored = self._unchanged(filter(kept.are_in, self._ledger.live_entities()))
+        changed = filter(kept.are_in, filter(None, map(self.entity, self._changed)))
+        return [*map(describe, stored), *map(self.triples, changed)]
+
+    @cached_property
+    def _outside(self) -> Nodes:
+        """What the entities keep about the things outside the catalog."""
+        found: dict[Term, dict[Term, dict[Term, None]]] = defaultdict(lambda: defaultdict(dict))
+        for node, about in (each for nodes in self._keeping for each in nodes.items()):
+            for name, values in about.items() if kept.is_foreign(node) else ():
+                found[node][name] |= dict.fromkeys(values)
+        return {node: {p: [*held] for p, held in about.items()} for node, about in found.items()}
 
     def about(self, node: Term) -> Description:
         sources = list(self.values(node, DERIVED_FROM))
@@ -106,10 +125,14 @@ class CatalogGraph:
             return self._derivations(entity_id, is_part)[1].get(value, ())
         if entity_id is None:
             return self._by_value(predicate).get(value, ())
-        return self._pointing_at(predicate, entity_id, is_part).get(value, ())
+        found = self._pointing_at(predicate, entity_id, is_part).get(value, ())
+        if kept.may_point_at_entities(predicate):
+            return {*found, *self._by_kept_value(predicate).get(value, ())}
+        return found
 
     def classes(self, node: Term) -> Collection[Term]:
-        if "#" not in node and (entity := self.entity(holder_id(node))):
+        entity = None if "#" in node else self.entity(holder_id(node))
+        if entity and not kept.are_in(entity):
             return _with_superclasses(self.model, *entity.type.class_iris)
         return _with_superclasses(self.model, *(c[1:-1] for c in self._own(node).get(TYPE, ())))
 
@@ -157,9 +180,11 @@ class CatalogGraph:
     def _index_all(self, predicate: Term) -> _Index:
         """The ledger has no index of texts or classes, so this reads all that could have one."""
         types = self.model.types_with(predicate[1:-1])
-        stored = map(describe, self._unchanged(self._ledger.live_entities(types)))
+        stored = map(describe, self._unchanged(self._ledger.live_entities(types) if types else ()))
         changed = map(self.triples, filter(None, map(self.entity, self._changed)))
-        return _index(predicate, itertools.chain(stored, changed, [_hierarchy(self.model)]))
+        keeping = self._keeping if kept.may_use(predicate) else ()
+        pieces = itertools.chain(stored, changed, keeping, [_hierarchy(self.model)])
+        return {value: [*dict.fromkeys(held)] for value, held in _index(predicate, pieces).items()}
 
 
 def _index(predicate: Term, pieces: Iterable[Nodes]) -> _Index:

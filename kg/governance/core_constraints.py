@@ -7,7 +7,7 @@ from functools import cached_property
 from pyoxigraph import Quad
 
 from kg.governance.catalog_graph import DERIVED_FROM, CatalogGraph, holder_id
-from kg.model import terms
+from kg.model import kept, terms
 from kg.model.entities import Entity
 from kg.model.model import Model
 from kg.model.terms import TYPE, Term, term
@@ -35,6 +35,8 @@ class Targets:
         """The types of the entities that can hold a target."""
         model = self._model
         if self.nodes or self.objects_of or DERIVED_FROM in self.subjects_of:
+            return set(model.types)
+        if any(map(kept.may_use, self.classes | self.subjects_of)):
             return set(model.types)
         found = {name for each in self.subjects_of for name in model.types_with(each[1:-1])}
         for name, each in model.types.items():
@@ -70,7 +72,7 @@ class Targets:
                     and self.subjects_of.isdisjoint(about)
                 ):
                     yield node
-            elif holder_id(node) == entity.id:
+            elif holder_id(node) in (entity.id, None):
                 yield from [node] * self.has(graph, node)
                 values = (value for each in self.objects_of for value in about.get(each, ()))
                 yield from (value for value in values if holder_id(value) is None)

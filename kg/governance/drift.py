@@ -102,7 +102,8 @@ class Drift:
             message = 'this names what holds it. Rename it, or give the type "nests": true.'
             yield self._at(f"schemas/{stem}.json", "/parent", message)
         for key, given in BUILT_IN.context("asset.jsonld").items():
-            if key in fields and not fields[key].is_added and entity_type.context.get(key) != given:
+            is_ours = key in fields and not fields[key].is_added and key != "iri"
+            if is_ours and entity_type.context.get(key) != given:
                 cure = 'Import "asset.jsonld", and leave its terms as they are.'
                 yield self._at(f"contexts/{stem}.jsonld", f"/{key}", f"missing or changed. {cure}")
                 return
@@ -222,6 +223,7 @@ _OWN_PROPERTIES = {
     for names in (
         "prov:wasDerivedFrom cg:upstream cg:downstream om:toColumn om:fromColumn",
         "cg:fieldOf cg:position cg:entityType cg:hasDerivedTag om:fullyQualifiedName",
+        "cg:rdfTriple",
     )
     for name in names.split()
 }
@@ -233,6 +235,7 @@ _OWN_NAMES = {
     "fieldOf",
     "derivedTags",
     "placeholder",
+    "rdfTriples",
 }
 _SHARED_NAMES = {
     "table": ("name", "displayName", "description", "extension", "toolData", "tags", "owners"),

@@ -56,6 +56,7 @@ def _pointer(result: ShapeResult, entity: Entity, document: Document) -> str | N
         return None
     if result.path == _POSITION:
         return f"{focused[-1].pointer}/name"
+    about = []  # Two fields may have one property, as a term's parent and broader terms do.
     for place in focused:
         for field in place.structure.fields.values():
             if field.inner.is_extension and field.name not in place.value:
@@ -67,8 +68,8 @@ def _pointer(result: ShapeResult, entity: Entity, document: Document) -> str | N
                 iris = [target(field, value) for value in held if field.is_reference]
                 if result.value in iris:
                     return pointer_to(place.pointer, field, iris.index(result.value))
-                return f"{place.pointer}/{field.name}"
-    return focused[0].pointer
+                about.append(f"{place.pointer}/{field.name}")
+    return next(iter(about), focused[0].pointer)
 
 
 def _is_about(result: ShapeResult, entity: Entity, field: Field) -> bool:

@@ -17,6 +17,7 @@ from kg.graph import steps
 from kg.graph.results import Verification
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
+from kg.model import kept
 from kg.model.expansion import expand
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
@@ -384,10 +385,12 @@ def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
     accounted = sum(quad in store for quad in terms)
     if accounted < len(terms):
         problems.append(f"graph: {len(terms) - accounted} triples of the ontology are missing")
-    total = ledger.count_live()
+    total, shared = ledger.count_live(), set[Quad]()
     for entity in tracked(ledger.live_entities(), progress, "Verifying", total):
         wanted, present = set(expand(entity)), steps.owned_triples(store, entity.id)
-        accounted += len(present)
+        outside = {quad for quad in present if kept.is_foreign(str(quad.subject))}
+        accounted += len(present) - len(outside & shared)
+        shared |= outside
         if wanted != present and (wanted := _as_stored(wanted)) != present:
             name = f"edge {entity.id}" if entity.is_edge else str(entity)
             missing, extra = len(wanted - present), len(present - wanted)

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from pyoxigraph import DefaultGraph, NamedNode, Quad, Store
+from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, parse
 
 from kg.ledger.log import Log
-from kg.model import identity, terms
+from kg.model import identity, kept, terms
 from kg.model.entities import ChangeKind, Entity
 from kg.model.expansion import describe
 from kg.model.terms import DERIVED_FROM, term
@@ -16,6 +16,7 @@ _MOST_ROWS = 2000
 _MOST_BYTES = 300_000
 """The most bytes of documents in one step. Their triples can take forty times as much."""
 _DERIVED_FROM = NamedNode(DERIVED_FROM)
+_KEPT_LINE = NamedNode(kept.LINE[1:-1])
 _DERIVATIONS = [
     (NamedNode(term(made)), NamedNode(term(source)))
     for made, source in (("cg:downstream", "cg:upstream"), ("om:toColumn", "om:fromColumn"))
@@ -40,7 +41,22 @@ class Step:
         found = "".join(
             f"{quad} .\n" for each in self.erased for quad in owned_triples(store, each)
         )
-        return f"DELETE DATA {{{self.removed}{found}}}; INSERT DATA {{{self.added}}}"
+        removed = self.removed + found
+        update = f"DELETE DATA {{{removed}}}; INSERT DATA {{{self.added}}}"
+        # A shared triple stays for as long as any entity keeps it.
+        lost = (line for line in removed.split("\n") if kept.LINE in line)
+        return update + "".join(
+            f"; INSERT {{{line}}} WHERE {{FILTER EXISTS {{?any {kept.LINE} {terms.text(line)}}}}}"
+            for line in _shared(store, parse("\n".join(lost), RdfFormat.N_TRIPLES))
+        )
+
+
+def _shared(store: Store, quads: Iterable[Quad]) -> dict[str, Quad]:
+    """The triples about outside things that these triples list as kept, by their lines."""
+    texts = (q.object for q in quads if q.predicate == _KEPT_LINE)
+    lines = {t.value for t in texts if isinstance(t, Literal) and not t.value.startswith(kept.SELF)}
+    parsed = {line: next(parse(line, RdfFormat.N_TRIPLES)) for line in lines}
+    return {line: quad for line, quad in parsed.items() if quad in store}
 
 
 def lines(entity: Entity | None) -> list[str]:
@@ -83,7 +99,8 @@ def owned_triples(store: Store, entity_id: str) -> set[Quad]:
     """The triples in the graph that belong to one record.
 
     They are those of its node and the nodes under it. `prov:wasDerivedFrom` is the exception:
-    it is about an edge's ends, and belongs to the edge.
+    it is about an edge's ends, and belongs to the edge. The triples that it keeps about
+    outside things may belong to other records too.
     """
     root = identity.iri(entity_id)
     owned: set[Quad] = set()
@@ -105,7 +122,7 @@ def owned_triples(store: Store, entity_id: str) -> set[Quad]:
             ):
                 seen.add(node.value)
                 waiting.append(node)
-    return owned
+    return owned | set(_shared(store, owned).values())
 
 
 def _derivations(quads: list[Quad]) -> Iterator[Quad]:

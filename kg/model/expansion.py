@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
-from kg.model import names, terms
+from kg.model import kept, names, terms
 from kg.model.documents import part_iri, target
 from kg.model.entities import ORIGINS, Entity, encode
 from kg.model.mappings import is_complete, starts_at_its_task
@@ -120,6 +120,11 @@ def _literal(value: object, datatype: str | None) -> Term:
 
 def describe(entity: Entity) -> Nodes:
     """The triples that belong to an entity or edge. Its own node comes first."""
+    return kept.added_to(describe_fields(entity), entity)
+
+
+def describe_fields(entity: Entity) -> Nodes:
+    """The triples of an entity's fields, without those that it keeps from other people's RDF."""
     document, described = nodes(entity), Nodes()
     if context := _compiled(entity.type):
         try:

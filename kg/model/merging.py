@@ -155,7 +155,8 @@ def _union(
         }
         for value in each.value:
             if not field.is_reference:
-                values[orjson.dumps(value, option=orjson.OPT_SORT_KEYS)] = value
+                if not (isinstance(value, str) and value in removed):
+                    values[orjson.dumps(value, option=orjson.OPT_SORT_KEYS)] = value
             elif target(field, value) not in removed:
                 values[target(field, value)] = value
     return list(values.values()) or None

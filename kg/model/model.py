@@ -255,7 +255,8 @@ class Model:
         if not entity_type.is_added:
             return own
         of_parts = {key: self.types["table"].context[key] for key in _TERMS_OF_PARTS}
-        return own | self.context("entity.jsonld") | of_parts
+        own_iri = {"iri": {"@id": term("owl:sameAs"), "@type": "@id"}}  # Older models lack it.
+        return own_iri | own | self.context("entity.jsonld") | of_parts
 
     @cached_property
     def extension_terms(self) -> Document:

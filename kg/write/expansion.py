@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from functools import cache
 
-from kg.model import identity, terms
+from kg.model import identity, kept, terms
 from kg.model.entities import Entity
-from kg.model.expansion import describe
+from kg.model.expansion import describe_fields
 from kg.model.terms import TYPE, Description, Nodes, Term
 from kg.model.types import EntityType
 from kg.shacl.graphs import UndecidedError
@@ -40,13 +40,17 @@ class Neighbourhood:
         self._classes: dict[Term, Collection[Term]] = {}
 
     def triples(self, entity: Entity) -> Nodes:
+        return kept.added_to(self.of_fields(entity), entity)
+
+    def of_fields(self, entity: Entity) -> Nodes:
+        """The built-in shapes see these triples, since kept ones state no fact of the catalog's."""
         if entity.id not in self._described:
-            self._described[entity.id] = describe(entity)
+            self._described[entity.id] = describe_fields(entity)
         return self._described[entity.id]
 
     def nodes(self, entity: Entity) -> Nodes:
         """The entity's own node and the nodes nested in it."""
-        nodes = self.triples(entity)
+        nodes = self.of_fields(entity)
         return (
             {n: about for n, about in nodes.items() if entity.id in n} if entity.is_edge else nodes
         )
@@ -57,7 +61,7 @@ class Neighbourhood:
     def about(self, node: Term) -> Description:
         described = self._described.get(node[len(_START) : len(_START) + 36])
         if described is None and (entity := self._holder(node)):
-            described = self.triples(entity)
+            described = self.of_fields(entity)
         return described.get(node, {}) if described else {}
 
     def values(self, node: Term, predicate: Term) -> Collection[Term]:

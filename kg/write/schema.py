@@ -13,7 +13,8 @@ import jsonschema_rs
 import orjson
 
 from kg.findings import Finding, ShaclResult
-from kg.model import limits, names
+from kg.model import kept, limits, names
+from kg.model.documents import places
 from kg.model.entities import ENDS
 from kg.model.model import SCHEMA_BASE, Model, validator_of
 from kg.model.records import Record
@@ -174,11 +175,13 @@ def check(record: Record, model: Model) -> Submission | list[Finding]:
     faults: list[FaultError] = []
     unknown: tuple[tuple[str, str], ...] = ()
     try:
-        entity_type = _type_of(record.body, model)
+        entity_type, has_triples = _type_of(record.body, model), _has_triples(record.body)
         body = _tidy(entity_type.structure, record.body, "", faults)
         body["entityType"] = entity_type.name
         unknown = tuple((fault.path, fault.message) for fault in faults)
         faults += violations(entity_type, body)
+        if len(faults) == len(unknown) and has_triples:
+            faults += _normalize_triples(entity_type, body)
         if entity_type.name != LINEAGE and not _spoils_name(faults, entity_type):
             parts = written_name(entity_type, body)
             name = names.join(parts) if parts else name
@@ -187,6 +190,23 @@ def check(record: Record, model: Model) -> Submission | list[Finding]:
     if len(faults) > len(unknown):
         return [Finding(f.message, f.path, name, type_name).at(record.origin) for f in faults]
     return Submission(record.with_body(body), entity_type, name or "", unknown)
+
+
+def _has_triples(body: Document) -> bool:
+    return kept.FIELD.encode() in orjson.dumps(body)
+
+
+def _normalize_triples(entity_type: EntityType, body: Document) -> Iterator[FaultError]:
+    """Rewrites the kept triples of a tidy record as the lines that are stored."""
+    for structure, value, _, pointer in places(entity_type.structure, body, ""):
+        if kept.FIELD in value and kept.FIELD in structure.fields and not structure.is_extension:
+            lines: dict[str, None] = {}
+            for position, text in enumerate(value[kept.FIELD]):
+                try:
+                    lines[kept.normalized(text, entity_type.model)] = None
+                except ValueError as error:
+                    yield FaultError(f"{pointer}/{kept.FIELD}/{position}", str(error))
+            value[kept.FIELD] = [*lines]
 
 
 def _spoils_name(faults: list[FaultError], entity_type: EntityType) -> bool:

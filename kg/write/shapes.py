@@ -36,7 +36,7 @@ def surely_conforms(graph: Neighbourhood, entity: Entity) -> bool:
 def ask_pyshacl(graph: Neighbourhood, entities: list[Entity]) -> list[ValidationResult]:
     from kg.shacl import validator
 
-    pieces = [graph.triples(entity) for entity in entities]
+    pieces = [graph.of_fields(entity) for entity in entities]
     pieces += [
         read for each in entities for read in _compiled_shapes().context(graph, graph.nodes(each))
     ]

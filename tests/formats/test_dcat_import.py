@@ -48,6 +48,7 @@ def test_a_dataset_becomes_a_container_that_its_iri_refers_to(catalog):
         "Subjects.Nature",
         "Themes.ENVI",
     }
+    assert len(trees["distributions"][0].pop("rdfTriples")) == 5
     assert trees["distributions"] == [
         {
             "title": "As CSV",
@@ -75,8 +76,11 @@ def test_lineage_is_read_and_an_unknown_upstream_is_a_placeholder(catalog):
 
 
 def test_what_is_not_stored_is_counted(catalog):
-    said = [each.message.partition(": ")[0] for each in load(catalog, TOWN).warnings]
-    assert said == ["dct:issued was left out once", "dct:title was left out once"]
+    assert load(catalog, TOWN).warnings == []
+    report = load(catalog, turtle(':d a dcat:Dataset . :stray dct:title "S", "T" .'))
+    assert [each.message.partition(": ")[0] for each in report.warnings] == [
+        "dct:title was left out 2 times"
+    ]
 
 
 def test_a_dataset_keeps_its_name_when_its_title_changes(catalog):
@@ -117,7 +121,10 @@ def test_relative_iris_are_read_as_the_words_that_were_meant(catalog):
     [only] = catalog.get("https://town.example/d")["distributions"]
     assert (only["accessUrl"], only["format"]) == ("https://town.example/d.csv", "CSV")
     assert catalog.get("team:Desk")["email"] == "desk@town.example"
-    assert any("dcat:distribution was left out once" in each.message for each in report.warnings)
+    assert report.warnings == []
+    assert catalog.sparql('ASK { ?d dcat:distribution/dcat:accessURL "here.csv" }').results[
+        "boolean"
+    ]
 
 
 def test_contacts_of_one_name_are_told_apart_by_their_addresses(catalog):

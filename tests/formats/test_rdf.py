@@ -176,8 +176,8 @@ def test_hand_written_turtle_needs_no_ids_and_no_edge_nodes(catalog):
     ex:ax a om:Column ; rdfs:label "x" ; om:columnDataType "int" .
     [] a om:Table ; om:fullyQualifiedName "wh.db.public.b" ; prov:wasDerivedFrom ex:a ;
         om:hasColumn [ rdfs:label "x" ; prov:wasDerivedFrom ex:ax ] ."""
-    [warning] = load(catalog, io.BytesIO((TURTLE + text).encode())).warnings
-    assert "http://shop.example/floor" in warning.message
+    assert load(catalog, io.BytesIO((TURTLE + text).encode())).warnings == []
+    assert catalog.sparql("SELECT ?n { ?t <http://shop.example/floor> ?n }").rows == [{"n": "3"}]
     document = catalog.get("a")
     assert (names(document["columns"]), names(document["owners"])) == (["x", "y"], ["core"])
     assert (reached(catalog.lineage("b")), reached(catalog.lineage("b.x"))) == (

@@ -32,8 +32,8 @@ def terms(catalog):
 
 
 def test_a_vocabulary_becomes_a_glossary(catalog, words):
-    [warning] = load(catalog, words()).warnings
-    assert "1 values of skos:notation were not stored" in warning.message
+    assert load(catalog, words()).warnings == []
+    assert catalog.sparql("SELECT ?n { ?t skos:notation ?n }").rows == [{"n": "R1"}]
     assert terms(catalog) == ["Finance.Income", "Finance.Income.Revenue", "Finance.Refund"]
     term = catalog.get("Revenue")
     assert (term["description"], term["synonyms"], names(term["relatedTerms"])) == (
@@ -89,14 +89,14 @@ def test_an_iri_belongs_to_one_term_until_that_is_erased(catalog, words):
         (
             ":a a skos:Concept ; skos:broader :b . :b a skos:Concept ; skos:broader :a .",
             ["words.b", "words.b.a"],
-            "became a related term",
+            None,
         ),
         (
             ":a a skos:Concept . :b a skos:Concept . :c a skos:Concept ; skos:broader :a, :b .",
             ["words.a", "words.a.c", "words.b"],
-            "became a related term",
+            None,
         ),
-        (":a a skos:Concept ; skos:broader :elsewhere .", ["words.a"], "1 values of skos:broader"),
+        (":a a skos:Concept ; skos:broader :elsewhere .", ["words.a"], None),
         (
             ":s a skos:ConceptScheme . :t a skos:ConceptScheme . :a a skos:Concept ; skos:topConceptOf :t . :b a skos:Concept .",
             ["t.a"],

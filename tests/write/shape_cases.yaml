@@ -10,6 +10,7 @@ Membership: {record: {entityType: user, name: u, teams: [unknown]}, path: /teams
 Member: {record: {entityType: team, name: t, users: [core]}, path: /users/0}
 ParentTeam: {record: {entityType: team, name: t, parents: [unknown]}, path: /parents/0}
 RelatedTerm: {record: {entityType: glossaryTerm, glossary: Words, name: t, relatedTerms: [Tier.Tier1]}, path: /relatedTerms/0}
+Broader: {record: {entityType: glossaryTerm, glossary: Words, name: t, broaderTerms: [till]}, path: /broaderTerms/0}
 RelatedMetric: {record: {entityType: metric, name: m, relatedMetrics: [till]}, path: /relatedMetrics/0}
 Chart: {record: {entityType: dashboard, service: bi, name: d, charts: [bi.overview]}, path: /charts/0}
 ShownOn: {record: {entityType: chart, service: bi, name: c, dashboards: [bi.trend]}, path: /dashboards/0}

@@ -1,13 +1,13 @@
 """The triples of a DCAT file: which nodes belong to it, and which values have been read."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 
 from pyoxigraph import Literal, Quad
 
-from kg.formats.rdf.parsing import Value, classes_of, index, is_iri
+from kg.formats.rdf.parsing import Value, classes_of, index, is_address
 from kg.model import terms
 from kg.model.model import Model
 from kg.model.terms import RDF_TYPE
@@ -37,16 +37,12 @@ def text_of(value: Value) -> str:
     return value.value.strip() if isinstance(value, Literal) else value
 
 
-def is_address(text: str) -> bool:
-    """Whether it is an absolute IRI. A relative one has become a `file:` IRI of this machine."""
-    return is_iri(text) and not text.startswith("file:")
-
-
 def as_name(text: str) -> str:
     return _UNPRINTABLE.sub(" ", text).strip()[:_LONGEST_NAME].rstrip()
 
 
-def _rank(value: Value) -> tuple[bool, str, str]:
+def rank(value: Value) -> tuple[bool, str, str]:
+    """Sorts untagged texts first, then English ones."""
     language = value.language or "" if isinstance(value, Literal) else ""
     return language[:2] not in ("", "en"), language, text_of(value)
 
@@ -69,7 +65,7 @@ class Graph:
         """Pairs of a property and a value. A value counts as read only after `take`."""
         about = self._nodes.get(node, {})
         for predicate in predicates:
-            held = sorted(filter(text_of, about.get(term(predicate), ())), key=_rank)
+            held = sorted(filter(text_of, about.get(term(predicate), ())), key=rank)
             yield from ((predicate, value) for value in held)
 
     def links(self, node: str, *predicates: str) -> list[str]:
@@ -101,17 +97,21 @@ class Graph:
                 self.take(node, predicate, value)
                 yield value
 
-    def unread(self) -> Counter[str]:
-        return Counter(
-            predicate
-            for node, about in self._nodes.items()
-            for predicate, values in about.items()
-            for value in values
-            if predicate != RDF_TYPE and (node, predicate, value) not in self._read
-        )
+    def take_all(self, node: str, is_held: Callable[[str, Value], bool]) -> None:
+        about = self._nodes.get(node, {})
+        self._read.update([(node, p, v) for p in about for v in about[p] if is_held(p, v)])
+
+    def is_read(self, node: str, predicate: str, value: Value) -> bool:
+        """`predicate` is a whole IRI."""
+        return (node, predicate, value) in self._read
 
 
 _ROOTS = {f"<{term(name)}>" for name in ("dcat:Catalog", "dcat:DataService", *DATASETS)}
+_ROOTS |= {
+    f"<{scheme}://schema.org/{name}>"
+    for scheme in ("http", "https")
+    for name in ("Dataset", "DataCatalog")
+}
 _SCHEME, _ENTITY_TYPE = f"<{term('skos:ConceptScheme')}>", term("cg:entityType")
 _UPWARD = set(map(term, ("skos:inScheme", "skos:topConceptOf", "skos:broader")))
 _DOWNWARD = set(map(term, ("skos:hasTopConcept", "skos:narrower")))

@@ -6,8 +6,8 @@ from itertools import chain, count
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from kg.formats.dcat.graph import KEYWORDS, THEMES, Graph, as_name, is_address, text_of
-from kg.formats.rdf.parsing import Value, local_name
+from kg.formats.dcat.graph import KEYWORDS, THEMES, Graph, as_name, text_of
+from kg.formats.rdf.parsing import Value, is_address, local_name
 from kg.model import identity, names
 from kg.model.entities import Entity
 from kg.model.references import Directory, by_id, known_as
@@ -80,7 +80,10 @@ class EntityNames:
 
     def new_id(self, node: str) -> str | None:
         """The id that a node brings. One that the catalog knows may since have been merged."""
-        return None if self._known(node) else identity.parse_id(node)
+        same = self._graph.links(node, "owl:sameAs") if node in self.exported else []
+        if any(map(self._known, (node, *same))):
+            return None
+        return next(filter(None, map(identity.parse_id, (node, *same))), None)
 
     def is_survivor(self, node: str) -> bool:
         entity = self._entity(node)
@@ -129,6 +132,8 @@ class Mentions:
         self._graph, self._places = graph, places
         self._emails: dict[EntityName, set[str]] = defaultdict(set)
         for value in (value for node in nodes for _, value in graph.values(node, *_OWNERS)):
+            if value in places.exported:
+                continue
             if (agent := self._agent(value)) and (email := email_of(graph, str(value))):
                 self._emails[agent].add(email)
 

@@ -1,32 +1,34 @@
-"""A DCAT catalog as a storage service, and its datasets as containers."""
+"""A DCAT or schema.org catalog as a storage service, and its datasets as containers."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
 from pyoxigraph import Quad
 
-from kg.findings import Finding, Origin
+from kg.findings import Origin
+from kg.formats.dcat import schema_org
 from kg.formats.dcat.graph import (
     DATASETS,
-    PREFIXES,
     Graph,
     as_name,
-    is_address,
     stock_description,
+    term,
     text_of,
     vocabulary_nodes,
 )
 from kg.formats.dcat.places import TITLES, EntityName, EntityNames, Mentions, email_of, iri_field
 from kg.formats.rdf import skos
-from kg.formats.rdf.parsing import UNMAPPED, local_name, split
-from kg.model import names
+from kg.formats.rdf.keeping import Keeper, in_order, is_plain, left_out, own_iri
+from kg.formats.rdf.parsing import Value, is_address, local_name, split
+from kg.model import kept, names
 from kg.model.entities import encode
 from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record
 from kg.model.references import Directory
 from kg.model.structure import Document
-from kg.model.terms import shorten
+from kg.model.terms import RDF_TYPE
 from kg.model.types import LINEAGE
 
 _PART = "dcat"
@@ -35,33 +37,54 @@ _LISTS = ("dcat:dataset", "dcat:service", "dcat:resource")
 _UPSTREAM = ("prov:wasDerivedFrom", "dct:source")
 _HIERARCHY = ("dct:isPartOf", "skos:inScheme", "skos:topConceptOf", "skos:broader")
 
+_FIELDS = {term("dct:description"): "description"}
+_DISTRIBUTION_FIELDS = _FIELDS | {
+    term("dct:title"): "title",
+    term("dcat:accessURL"): "accessUrl",
+    term("dcat:downloadURL"): "downloadUrl",
+    term("dct:license"): "license",
+}
+"""The fields that the graph has under the property that they were read from."""
+_TEXTS = set(map(term, ("dct:title", "dct:description")))
+_STRUCTURE = set(map(term, ("dcat:distribution", "prov:wasDerivedFrom")))
+
 _Records = Iterator[tuple[Document, list[Document]]]
 """Records, each with its placeholders."""
 
 
 def read(
-    triples: list[Quad], file: str, source: str, directory: Directory | None
+    triples: list[Quad], file: str, source: str, directory: Directory | None, keeper: Keeper
 ) -> Iterator[Reading]:
     concepts, others = split(triples, vocabulary_nodes(triples))
-    vocabulary = skos.Vocabulary(concepts, file, source, directory)
-    yield from vocabulary.readings()
-    graph = Graph(others)
+    vocabulary = skos.Vocabulary(concepts, file, source, directory, keeper)
+    graph = Graph([*others, *schema_org.in_dcat(others)])
     places = EntityNames(graph, directory, vocabulary.placed)
-    for body, placeholders in _DcatReader(graph, places, file, directory).records():
+    records = list(_DcatReader(graph, places, file, directory, keeper).records())
+    yield from vocabulary.readings()
+    for body, placeholders in records:
         yield Record(body, Origin(file), source, _PART, placeholders=tuple(placeholders))
-    for predicate, count in sorted(graph.unread().items()):
-        name = shorten(predicate.removeprefix(UNMAPPED), PREFIXES)
-        times = "once" if count == 1 else f"{count:,} times"
-        message = f"{name} was left out {times}: the catalog has no free field for it."
-        yield Finding(message, file=file)
+    unread = Counter(
+        predicate
+        for node in graph
+        for predicate, values in keeper.nodes.get(node, {}).items()
+        for value in values
+        if predicate != RDF_TYPE
+        and not (graph.is_read(node, predicate, value) or keeper.is_taken(node, predicate, value))
+    )
+    yield from left_out(unread, file)
 
 
 class _DcatReader:
     def __init__(
-        self, graph: Graph, places: EntityNames, file: str, directory: Directory | None
+        self,
+        graph: Graph,
+        places: EntityNames,
+        file: str,
+        directory: Directory | None,
+        keeper: Keeper,
     ) -> None:
         self._graph, self._model = graph, directory.model if directory else BUILT_IN
-        self._places = places
+        self._places, self._keeper = places, keeper
         self._unnamed = as_name(PurePath(file).name.partition(".")[0].strip("<>")) or "DCAT"
         foreign = sorted((n for n in graph if n not in self._places.exported), key=self._order)
         self._catalogs = [node for node in foreign if graph.is_a(node, "dcat:Catalog")]
@@ -78,7 +101,8 @@ class _DcatReader:
         }
         if not self._resources and self._places.exported:
             self._catalogs = []  # Our own export's assets have services of their own.
-        self._mentions = Mentions(graph, self._places, self._catalogs + self._resources)
+        described = [*self._catalogs, *self._resources, *self._places.exported]
+        self._mentions = Mentions(graph, self._places, described)
 
     def _order(self, node: str) -> list[str]:
         """A node's sort key. A blank node's label is no use, as it differs with each reading."""
@@ -96,11 +120,40 @@ class _DcatReader:
         placed |= {n: place for n in self._places.exported if (place := self._places.get(n))}
         # Of nodes that the catalog has merged into one entity, only the survivor's is read.
         survivors = {placed[n]: n for n in sorted(placed, key=self._places.is_survivor)}
-        for place, node in survivors.items():
-            yield self._record(node, place)
-        for node, place in placed.items():
-            if self._is_asset(place):
-                yield from self._edges(node, place, placed)
+        records = {node: self._record(node, place) for place, node in survivors.items()}
+        assets = {node: place for node, place in placed.items() if self._is_asset(place)}
+        edges = [edge for node in assets for edge in self._edges(node, assets[node], placed)]
+        self._keeper.ends.update(placed, *(b.get("distributions", ()) for b, _ in records.values()))
+        for node, (body, placeholders) in records.items():
+            yield self._with_kept(node, body), placeholders
+        yield from edges
+
+    def _with_kept(self, node: str, body: Document) -> Document:
+        """Adds the triples that the fields do not hold, and makes a list of the distributions."""
+        parts = [
+            fields | self._kept(node, part, fields)
+            for part, fields in body.get("distributions", {}).items()
+        ]
+        listed = {"distributions": sorted(parts, key=encode)} if parts else {}
+        return body | self._kept(node, node, body) | listed
+
+    def _kept(self, root: str, node: str, body: Document) -> Document:
+        graph, fields = self._graph, _FIELDS if node == root else _DISTRIBUTION_FIELDS
+
+        def has(predicate: str, value: Value) -> bool:
+            if predicate in _STRUCTURE:
+                return graph.is_read(node, predicate, value)
+            if predicate == RDF_TYPE:
+                return node != root and value == term("dcat:Distribution")
+            held = body.get(fields.get(predicate, ""))
+            return value == held or (predicate in _TEXTS and is_plain(value, held))
+
+        if root not in self._places.exported:
+            lines = self._keeper.lines(node, has, with_iri="iri" not in body)
+            graph.take_all(node, has)
+        elif lines := graph.texts(node, "cg:rdfTriple"):
+            self._keeper.lines(node, has)  # Our export wrote these triples from the lines.
+        return {kept.FIELD: in_order(lines)} if lines else {}
 
     def _service_of(self, node: str) -> list[str]:
         only = self._catalogs[0] if len(self._catalogs) == 1 else ""
@@ -123,6 +176,8 @@ class _DcatReader:
             "sourceUrl": lambda: graph.address(node, "dcat:landingPage"),
             "endpointURL": lambda: graph.address(node, "dcat:endpointURL"),
             "distributions": lambda: distributions(graph, node),
+            "dataModel": lambda: self._data_model(node),
+            "broaderTerms": lambda: self._broader_terms(node, place),
             "owners": lambda: self._mentions.owners(node, placeholders),
             "tags": lambda: self._mentions.tags(node, placeholders),
             "email": lambda: email_of(graph, node),
@@ -140,10 +195,21 @@ class _DcatReader:
         stated = {name: find() for name, find in readers.items() if name in fields}
         return place.record | {name: value for name, value in stated.items() if value}, placeholders
 
+    def _data_model(self, node: str) -> Document:
+        found = schema_org.columns(self._keeper.nodes, node)
+        return {"columns": found} if found else {}
+
+    def _broader_terms(self, node: str, place: EntityName) -> list[str]:
+        parent = names.join(names.split(place.full_name)[:-1])
+        broader = filter(None, map(self._places.get, self._graph.links(node, "skos:broader")))
+        return [each.reference for each in broader if each.full_name != parent]
+
     def _iri(self, node: str) -> str | None:
-        if node in self._places.exported:
+        if node in self._places.exported and not own_iri(node):
             return self._graph.address(node, "owl:sameAs")
-        return iri_field(node).get("iri")
+        if node in self._places.exported:
+            self._graph.follow(node, "owl:sameAs")
+        return own_iri(node)
 
     def _references(self, nodes: list[str]) -> list[str]:
         return [place.reference for place in map(self._places.get, nodes) if place]
@@ -189,9 +255,9 @@ class _DcatReader:
         return {"description": description, "pipeline": self._references(plans)}
 
 
-def distributions(graph: Graph, dataset: str) -> list[Document]:
-    """A dataset's distributions. One with no URL and no IRI of its own is left unread."""
-    found = []
+def distributions(graph: Graph, dataset: str) -> dict[str, Document]:
+    """A dataset's distributions, by node. One with no URL and no IRI of its own is left unread."""
+    found = {}
     for node in graph.links(dataset, "dcat:distribution"):
         download = graph.address(node, "dcat:downloadURL")
         if access := graph.address(node, "dcat:accessURL") or download or node * is_address(node):
@@ -206,8 +272,8 @@ def distributions(graph: Graph, dataset: str) -> list[Document]:
                 "byteSize": _size(graph, node),
                 "license": graph.address(node, "dct:license"),
             }
-            found.append({key: value for key, value in fields.items() if value is not None})
-    return sorted(found, key=encode)
+            found[node] = {key: value for key, value in fields.items() if value is not None}
+    return found
 
 
 def _medium(graph: Graph, node: str, predicate: str) -> str | None:

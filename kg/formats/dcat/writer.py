@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
 
+from kg.formats.dcat import kept
 from kg.formats.dcat.graph import KEYWORDS, PREFIXES, stock_description
 from kg.formats.export.options import Job
 from kg.formats.rdf.parsing import is_iri
@@ -37,12 +38,14 @@ def _graph(job: Job) -> Iterator[Document]:
             yield node
         else:
             job.skip(entity.type.name)
+        yield from nodes.take_outside()
     # In reverse, a tag is written before its classification, and so marks that as used.
     for entity in reversed(waiting):
         if entity.iri in nodes.used and (node := nodes.of(entity)):
             yield node
         else:
             job.skip(entity.type.name)
+    yield from nodes.take_outside()
     yield from map(_type_concept, nodes.types)
 
 
@@ -76,6 +79,12 @@ class Nodes:
         """The IRIs of the owners, tags and terms that have been referred to."""
         self.types: dict[EntityType, None] = {}
         """The types that have been given as a `dct:type`, in the order of their first use."""
+        self._lines: list[str] = []
+
+    def take_outside(self) -> Iterator[Document]:
+        """The other things that kept triples have described since the last call."""
+        lines, self._lines = self._lines, []
+        return kept.outside_nodes(lines, self._job.ledger)
 
     def of(self, entity: Entity) -> Document | None:
         classes, rest = entity.type.classes, dict(entity.document)
@@ -92,12 +101,14 @@ class Nodes:
             node = self._entity(entity, rest) | self._contact(entity, rest)
         else:
             return None
+        lines = rest.pop("rdfTriples", [])
+        self._lines += lines
         for name, held in rest.items():
             self._job.lose(entity, name, held)
-        return _filled(node)
+        return kept.with_kept(_filled(node), lines)
 
     def _link(self, iri: str) -> Document:
-        return {"@id": self._job.link(iri)}
+        return {"@id": kept.own_iri(self._job.lookup(identity.id_of(iri))) or self._job.link(iri)}
 
     def _use(self, iris: list[str]) -> list[Document]:
         self.used.update(iris)
@@ -107,11 +118,14 @@ class Nodes:
         """The node's type and full name, by which an import puts the entity back in its place."""
         for name in ("name", *entity.type.parent_fields):
             rest.pop(name, None)
-        return self._link(entity.iri) | {
+        link, same = {"@id": self._job.link(entity.iri)}, _address(rest, "iri")
+        if same and kept.own_iri(entity):
+            link, same = same, link
+        return link | {
             "cg:entityType": entity.type.name,
             "om:fullyQualifiedName": entity.full_name,
             "cg:placeholder": rest.pop("placeholder", None),
-            "owl:sameAs": _address(rest, "iri"),
+            "owl:sameAs": same,
         }
 
     def _resource(self, entity: Entity, rest: Document) -> Document:
@@ -137,11 +151,18 @@ class Nodes:
             "dct:modified": _typed(modified.strftime("%Y-%m-%dT%H:%M:%SZ"), "xsd:dateTime"),
             "dcat:landingPage": _address(rest, "sourceUrl", "foaf:Document"),
             "dcat:endpointURL": endpoint,
-            "dcat:contactPoint": self._use(rest.pop("owners", [])),
+            "dcat:contactPoint": self._use(self._contacts(rest)),
         }
         if entity.type.name == "container":
-            node["dcat:distribution"] = [*map(_distribution, rest.pop("distributions", ()))]
+            stored = rest.pop("distributions", ())
+            node["dcat:distribution"] = [*map(_distribution, stored)]
+            self._lines += [line for each in stored for line in each.get("rdfTriples", ())]
         return node | self._labels(entity, rest)
+
+    def _contacts(self, rest: Document) -> list[str]:
+        lines, lookup = rest.get("rdfTriples", []), self._job.lookup
+        owners = rest.pop("owners", [])
+        return [iri for iri in owners if not kept.names_owner(lines, lookup(identity.id_of(iri)))]
 
     def _labels(self, entity: Entity, rest: Document) -> Document:
         stated = rest.pop("tags", ())
@@ -175,7 +196,7 @@ class Nodes:
             "skos:altLabel": rest.pop("synonyms", None),
             "skos:inScheme": scheme,
             "skos:topConceptOf": None if broader else scheme,
-            "skos:broader": broader,
+            "skos:broader": broader + self._use(rest.pop("broaderTerms", [])),
             "skos:related": self._use(rest.pop("relatedTerms", [])),
         }
 
@@ -195,7 +216,8 @@ class Nodes:
             for iri in rest.pop("pipeline", ())
         ]
         activity = {"@type": "prov:Activity", "prov:qualifiedAssociation": plans}
-        derivation = self._link(edge.iri) | {
+        derivation = {
+            "@id": self._job.link(edge.iri),
             "@type": "prov:Derivation",
             "prov:entity": upstream,
             "prov:hadActivity": activity if plans else None,
@@ -214,8 +236,10 @@ def _distribution(stored: Document) -> Document:
         return {"@type": kind, "rdfs:label": value}
 
     rest, size = dict(stored), stored.get("byteSize")
-    return _filled(
+    lines = stored.get("rdfTriples", [])
+    node = _filled(
         {
+            "@id": kept.part_iri(lines),
             "@type": "dcat:Distribution",
             "dct:title": stored.get("title"),
             "dct:description": stored.get("description"),
@@ -227,6 +251,7 @@ def _distribution(stored: Document) -> Document:
             "dcat:byteSize": None if size is None else _typed(str(size), "xsd:nonNegativeInteger"),
         }
     )
+    return kept.with_kept(node, lines)
 
 
 def _keyword(tag: Entity) -> str:

@@ -1,5 +1,6 @@
 """The catalog as JSON-LD, Turtle, N-Triples or JSON Lines, written an entity at a time."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -16,6 +17,11 @@ from kg.model.structure import Document, Kind
 from kg.model.terms import PREFIXES, Nodes, Term, shorten
 
 _PREFIXES = {prefix: iri for prefix, iri in PREFIXES.items() if prefix not in ("sh", "rdf")}
+_NATIVE = {
+    terms.INTEGER: re.compile("0|-?[1-9][0-9]{0,17}"),
+    terms.BOOLEAN: re.compile("true|false"),
+}
+"""The spellings that come back the same from a JSON value."""
 _ID = f"<{identity.SCHEME}"
 
 
@@ -93,7 +99,7 @@ def _flat(nodes: Nodes) -> Iterator[dict[str, Any]]:
 
 @cache
 def _short(iri: Term) -> str:
-    return shorten(iri[1:-1])
+    return shorten(iri[1:-1], _PREFIXES)
 
 
 def _json_value(value: Term) -> Any:
@@ -101,6 +107,8 @@ def _json_value(value: Term) -> Any:
     if datatype is None:
         return {"@id": value[1:-1]}
     text = terms.lexical(value)
-    if datatype in (terms.INTEGER, terms.BOOLEAN):
+    if value[-1] not in '">':
+        return {"@value": text, "@language": value.rpartition("@")[2]}
+    if datatype in _NATIVE and _NATIVE[datatype].fullmatch(text):
         return orjson.loads(text)
     return text if datatype == terms.STRING else {"@value": text, "@type": _short(datatype)}

@@ -165,3 +165,8 @@ def is_iri(text: str) -> bool:
         return bool(text and NamedNode(text))
     except ValueError:
         return False
+
+
+def is_address(text: str) -> bool:
+    """Whether it is an absolute IRI. A relative one has become a `file:` IRI of this machine."""
+    return is_iri(text) and not text.startswith("file:")

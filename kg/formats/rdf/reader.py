@@ -11,13 +11,14 @@ from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
 from kg.formats.dcat import reader as dcat
-from kg.formats.dcat.graph import catalog_nodes
-from kg.formats.rdf import skos
+from kg.formats.dcat.graph import catalog_nodes, rank
+from kg.formats.rdf import keeping, skos
+from kg.formats.rdf.keeping import Keeper, is_tagged, own_iri
 from kg.formats.rdf.parsing import UNMAPPED, Value, index, split
-from kg.model import identity, limits, names
-from kg.model.model import BUILT_IN, Model
+from kg.model import identity, kept, limits, names
+from kg.model.model import BUILT_IN
 from kg.model.records import RawGraph, Reading, Record, Rejection
-from kg.model.references import Directory
+from kg.model.references import Directory, by_name, known_as
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.terms import DERIVED_FROM, PREFIXES, RDF_TYPE, shorten, term
 from kg.model.types import LINEAGE, EntityType
@@ -25,6 +26,9 @@ from kg.model.types import LINEAGE, EntityType
 _OURS = (PREFIXES["om"], PREFIXES["cg"])
 _NAME, _FULL_NAME = term("rdfs:label"), term("om:fullyQualifiedName")
 _PARENT, _POSITION = term("cg:parent"), term("cg:position")
+_ENTITY_TYPE, _SAME_AS, _BROADER = map(term, ("cg:entityType", "owl:sameAs", "skos:broader"))
+_PUBLISHERS_OWN = set(map(term, ("dct:modified", "dcat:version")))
+"""These are the catalog's only in its own export."""
 _DERIVED_TAG = term("cg:hasDerivedTag")
 _DERIVED = {
     RDF_TYPE,
@@ -35,7 +39,7 @@ _DERIVED = {
     *map(term, ("cg:entityType", "cg:fieldOf", "cg:contractBreach")),
     *map(term, ("cg:mayUseAnyColumnOf", "cg:pipedFrom", "cg:pipedTo")),
     *map(term, ("om:belongsToService", "om:belongsToDatabase")),
-    *map(term, ("dct:modified", "dcat:version")),
+    *_PUBLISHERS_OWN,
 }
 """What the catalog works out for itself, where a record has no field for it."""
 
@@ -48,13 +52,18 @@ def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
     model = directory.model if directory else BUILT_IN
-    catalog, ours = split(triples, catalog_nodes(triples, model))
+    stated = keeping.without_restated(triples, model)
+    keeper = Keeper(stated)
+    catalog, ours = split(stated, catalog_nodes(stated, model))
     concepts, ours = split(ours, skos.subjects(ours))
-    readings = list(_TripleReader(ours, Origin(file), source, model).readings())
+    nodes = keeper.nodes if ours is stated else index(ours)
+    reader = _TripleReader(nodes, Origin(file), source, directory, keeper)
+    keeper.ends.update(index(concepts))
+    of_catalog = list(dcat.read(catalog, file, source, directory, keeper)) if catalog else []
+    readings = list(reader.readings())
     if concepts:
-        readings += skos.Vocabulary(concepts, file, source, directory).readings()
-    if catalog:
-        readings += dcat.read(catalog, file, source, directory)
+        readings += skos.Vocabulary(concepts, file, source, directory, keeper).readings()
+    readings += [*of_catalog, *reader.unused_triples()]
     has_records = any(not isinstance(reading, Finding) for reading in readings)
     mapped = [quad for quad in triples if not quad.predicate.value.startswith(UNMAPPED)]
     yield RawGraph(file, mapped, has_records)
@@ -63,9 +72,17 @@ def read(
 
 
 class _TripleReader:
-    def __init__(self, triples: list[Quad], origin: Origin, source: str, model: Model) -> None:
-        self._origin, self._source = origin, source
-        self._nodes = index(triples)
+    def __init__(
+        self,
+        nodes: dict[str, dict[str, list[Value]]],
+        origin: Origin,
+        source: str,
+        directory: Directory | None,
+        keeper: Keeper,
+    ) -> None:
+        self._nodes, self._origin, self._source = nodes, origin, source
+        self._directory, self._keeper = directory, keeper
+        self._model = model = directory.model if directory else BUILT_IN
         self._classes = {each.class_iris[0]: each for each in model.types.values()}
         self._types = {
             node: self._classes[str(name)]
@@ -76,19 +93,20 @@ class _TripleReader:
         self._parts: dict[str, tuple[str, list[str]]] = {}
         """For each nested node, its entity and its path there."""
         self._skipped: Counter[str] = Counter()
-
-    def readings(self) -> Iterator[Reading]:
-        broken = {}
+        self._broken: dict[str, str] = {}
         for node, entity_type in self._types.items():
             try:
                 self._find_parts(node, node, entity_type, entity_type.structure, [])
             except _MalformedError as error:
-                broken[node] = str(error)
+                self._broken[node] = str(error)
+        keeper.ends.update(self._types, self._parts)
+
+    def readings(self) -> Iterator[Reading]:
         edges = []
         for node, entity_type in self._types.items():
             try:
-                if node in broken:
-                    raise _MalformedError(broken[node])
+                if node in self._broken:
+                    raise _MalformedError(self._broken[node])
                 body = self._record(node, entity_type)
             except _MalformedError as error:
                 yield self._rejection(node, str(error))
@@ -96,15 +114,13 @@ class _TripleReader:
                 yield Record(body, self._origin, self._source)
             edges += [node] * (entity_type.name == LINEAGE)
         yield from self._bare_edges(edges)
-        yield from self._unused_triples()
 
     def _values(self, node: Value, predicate: str) -> list[Value]:
         return list(self._nodes.get(node, {}).get(predicate, ())) if isinstance(node, str) else []
 
     def _text(self, node: Value, predicate: str) -> str | None:
-        return next(
-            (v.value for v in self._values(node, predicate) if isinstance(v, Literal)), None
-        )
+        texts = [v for v in self._values(node, predicate) if isinstance(v, Literal)]
+        return min(texts, key=rank).value if texts else None
 
     def _rejection(self, node: str, message: str) -> Rejection:
         name = self._text(node, _FULL_NAME) or self._text(node, _NAME) or node
@@ -159,7 +175,7 @@ class _TripleReader:
         parents: dict[str, Value] = {}
         for name in entity_type.parent_fields:
             predicate = entity_type.predicates[fields[name]]
-            stated = self._values(node, predicate) if predicate != _PARENT else []
+            stated = self._of_field(node, entity_type, fields[name]) if predicate != _PARENT else []
             if len(stated) > 1:
                 raise _MalformedError(f"it has more than one {shorten(predicate)}. Keep one.")
             if stated:
@@ -169,6 +185,38 @@ class _TripleReader:
             if is_nested or not parents:
                 parents.setdefault(entity_type.parent_fields[0 if is_nested else -1], value)
         return parents
+
+    def _of_field(self, node: str, entity_type: EntityType, field: Field) -> list[Value]:
+        """The values that a field takes. The other values of its property are kept as triples."""
+        predicate = entity_type.predicates[field]
+        values = self._values(node, predicate)
+        if predicate == _SAME_AS and field.name == "iri":
+            return self._iri(node, values)
+        if predicate == _BROADER and "broaderTerms" in entity_type.structure.fields:
+            parent = self._parent_term(node, values)
+            return [value for value in values if (value == parent) != field.many]
+        if len(values) > 1 and not field.many and any(map(is_tagged, values)):
+            untagged = [value for value in values if not is_tagged(value)]
+            return untagged or [min(values, key=rank)]
+        return values
+
+    def _iri(self, node: str, same: list[Value]) -> list[Value]:
+        """An IRI that is another entity's already stays with that one."""
+        if not own_iri(node):
+            return sorted(same, key=str)[:1]
+        holder = known_as(self._directory, node) if self._directory else None
+        if holder and self._directory:
+            named = by_name(self._directory, self._full_name(node) or "", [self._types[node].name])
+            return [node] * any(each.id == holder.id for each in named)
+        return [node]
+
+    def _parent_term(self, node: str, broader: list[Value]) -> Value | None:
+        """Which of the broader terms holds a term. Its full name tells, if `cg:parent` does not."""
+        if stated := self._values(node, _PARENT):
+            return stated[0]
+        above = names.join(names.split(self._text(node, _FULL_NAME) or "")[:-1])
+        holding = (each for each in broader if self._text(each, _FULL_NAME) == above)
+        return next(holding, min(broader, key=str, default=None))
 
     def _object(self, node: str, entity_type: EntityType, structure: Structure) -> Document:
         known = {_PARENT}
@@ -182,10 +230,38 @@ class _TripleReader:
             if predicate.startswith(_OURS):
                 cure = names.did_you_mean(shorten(predicate), map(shorten, known))
                 raise _MalformedError(f"unknown property {shorten(predicate)}.{cure}")
-            self._skipped[predicate] += len(self._nodes[node][predicate])
+        self._keep(node, entity_type, structure, known, body)
         if structure.is_named and (name := self._own_name(node)):
             body.setdefault("name", name)
         return body
+
+    def _keep(
+        self,
+        node: str,
+        entity_type: EntityType,
+        structure: Structure,
+        known: set[str],
+        body: Document,
+    ) -> None:
+        """Adds to a record, or to a part of one, the triples that its other fields do not hold."""
+        own = entity_type.class_iris if node in self._types else [str(structure.rdf_class)]
+        model, root = self._model, self._parts.get(node, [node])[0]
+        classes = {c for each in own for c in model.superclasses(term(each, model.prefixes))}
+        derived = _DERIVED if self._values(root, _ENTITY_TYPE) else _DERIVED - _PUBLISHERS_OWN
+
+        def has(predicate: str, value: Value) -> bool:
+            if predicate == RDF_TYPE:
+                return value in classes or str(value).startswith(_OURS)
+            if predicate == _SAME_AS and "iri" in structure.fields:
+                return value == body.get("iri")
+            return predicate in derived or (predicate in known and not is_tagged(value))
+
+        if kept.FIELD in structure.fields:
+            lines = self._keeper.lines(node, has, with_iri=body.get("iri") != node)
+            body |= {kept.FIELD: [*body.get(kept.FIELD, ()), *lines]} if lines else {}
+        for predicate, values in self._nodes.get(node, {}).items():
+            for value in (each for each in values if not has(predicate, each)):
+                self._skipped[predicate] += not self._keeper.is_taken(node, predicate, value)
 
     def _fields(
         self, node: str, entity_type: EntityType, structure: Structure, known: set[str]
@@ -202,7 +278,8 @@ class _TripleReader:
                     held = [self._object(part, entity_type, field.inner) for part in members]
                 else:
                     derived = self._values(node, _DERIVED_TAG) if field.label else ()
-                    stated = (v for v in self._values(node, predicate) if v not in derived)
+                    values = self._of_field(node, entity_type, field)
+                    stated = (value for value in values if value not in derived)
                     held = [self._value(field, value) for value in stated]
                 if len(held) > 1 and not field.many:
                     raise _MalformedError(
@@ -296,7 +373,7 @@ class _TripleReader:
             "lineageDetails": {"columnsLineage": lineage},
         }
 
-    def _unused_triples(self) -> Iterator[Reading]:
+    def unused_triples(self) -> Iterator[Reading]:
         """Accounts for the nodes and properties that no record took."""
         for node in [n for n in self._nodes if n not in self._types and n not in self._parts]:
             classes = [str(name) for name in self._values(node, RDF_TYPE)]
@@ -309,14 +386,12 @@ class _TripleReader:
             else:
                 taken = {DERIVED_FROM} if identity.parse_id(node.partition("#")[0]) else set()
                 self._skipped.update(
-                    {p: len(v) for p, v in self._nodes[node].items() if p not in taken}
+                    predicate
+                    for predicate, values in self._nodes[node].items()
+                    for value in values
+                    if predicate not in taken and not self._keeper.is_taken(node, predicate, value)
                 )
-        for predicate, count in sorted(self._skipped.items()):
-            name = shorten(predicate.removeprefix(UNMAPPED))
-            message = (
-                f"{count} values of {name} were not stored: the catalog has no field for them."
-            )
-            yield Finding(message).at(self._origin)
+        yield from keeping.left_out(self._skipped, str(self._origin.file))
 
 
 def _plain(literal: Literal, *, as_json: bool) -> Any:

@@ -7,19 +7,21 @@ from pathlib import PurePath
 from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
-from kg.formats.rdf.parsing import classes_of, index, local_name
-from kg.model import identity, names
+from kg.formats.rdf.keeping import Keeper, is_plain, left_out
+from kg.formats.rdf.parsing import Value, classes_of, index, local_name
+from kg.model import identity, kept, names
 from kg.model.records import Reading, Record, Rejection
 from kg.model.references import Directory, known_as
 from kg.model.structure import Document
-from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
+from kg.model.terms import PREFIXES, RDF_TYPE, term
 
 _CONCEPT, _SCHEME = term("skos:Concept"), term("skos:ConceptScheme")
 _LABELS = (term("skos:prefLabel"), term("dct:title"), term("rdfs:label"))
 _DEFINITIONS = (term("skos:definition"), term("dct:description"), term("rdfs:comment"))
 _SYNONYMS = (*_LABELS, term("skos:altLabel"), term("skos:hiddenLabel"))
 _BROADER, _RELATED, _IN_SCHEME = term("skos:broader"), term("skos:related"), term("skos:inScheme")
-_REVERSED = {term("skos:narrower"): _BROADER, term("skos:hasTopConcept"): _IN_SCHEME}
+_NARROWER = term("skos:narrower")
+_REVERSED = {_NARROWER: _BROADER, term("skos:hasTopConcept"): _IN_SCHEME}
 _SCHEMES = (_IN_SCHEME, term("skos:topConceptOf"))
 _NOT_PLAIN = (PREFIXES["om"], PREFIXES["cg"])
 
@@ -35,10 +37,16 @@ class Vocabulary:
     """Reads a vocabulary. A concept that the catalog knows by its IRI keeps its name and place."""
 
     def __init__(
-        self, triples: list[Quad], file: str, source: str, directory: Directory | None
+        self,
+        triples: list[Quad],
+        file: str,
+        source: str,
+        directory: Directory | None,
+        keeper: Keeper,
     ) -> None:
         self._origin, self._source, self._directory = Origin(file), source, directory
-        self._nodes = index(triples)
+        self._nodes, self._keeper = index(triples), keeper
+        keeper.ends.update(self._nodes)
         for node, about in self._nodes.items():
             for forward, backward in _REVERSED.items():
                 for other in about.pop(forward, ()):
@@ -48,10 +56,10 @@ class Vocabulary:
         self._taken: set[tuple[str, ...]] = set()
         self._skipped: Counter[str] = Counter()
         self._notes: list[str] = []
-
-    def readings(self) -> Iterator[Reading]:
         for node in sorted(self._nodes, key=lambda node: (self._known(node) is None, node)):
             self._place(node)
+
+    def readings(self) -> Iterator[Reading]:
         for node, parts in self._names.items():
             if parts is None:
                 message = "the file has several schemes, and this is in none. Add skos:inScheme."
@@ -60,16 +68,12 @@ class Vocabulary:
                 )
             else:
                 yield Record(self._record(node, parts), self._origin, self._source)
-        self._notes += [
-            f"{count} values of {shorten(name)} were not stored: the catalog has no field for them."
-            for name, count in sorted(self._skipped.items())
-            if count
-        ]
+        yield from left_out(self._skipped, str(self._origin.file))
         yield from (Finding(note).at(self._origin) for note in self._notes)
 
     @property
     def placed(self) -> dict[str, tuple[str, str]]:
-        """The type and full name of each scheme and concept. Call `readings` first."""
+        """The type and full name of each scheme and concept."""
         return {
             node: ("glossary" if node in self._schemes else "glossaryTerm", names.join(parts))
             for node, parts in self._names.items()
@@ -147,39 +151,72 @@ class Vocabulary:
         )
 
     def _record(self, node: str, parts: list[str]) -> Document:
-        labels, definitions = self._texts(node, _LABELS), self._texts(node, _DEFINITIONS)
+        labels = self._texts(node, _LABELS)
         body: Document = {"entityType": "glossary", "fullyQualifiedName": names.join(parts)}
-        body |= {"displayName": next(iter(labels), None), "description": "\n\n".join(definitions)}
+        body |= {"displayName": next(iter(labels), None), "description": self._description(node)}
         if not node.startswith(("_:", identity.SCHEME)):
             body["iri"] = node
-        read = {RDF_TYPE, *_SCHEMES, *_DEFINITIONS}
-        if node in self._schemes:
-            self._skipped[_LABELS[0]] += len(labels[1:])
-            read.update(_LABELS)
-        else:
+        if node not in self._schemes:
+            broader = self._terms(node, _BROADER)
             body |= {
                 "entityType": "glossaryTerm",
                 "synonyms": self._texts(node, _SYNONYMS)[len(labels[:1]) :],
+                "relatedTerms": self._terms(node, _RELATED),
+                "broaderTerms": [each for each in broader if each != names.join(parts[:-1])],
             }
-            body["relatedTerms"] = self._related(node, parts)
-            read.update((*_SYNONYMS, _BROADER, _RELATED))
-        self._skipped.update(
-            {p: len(held) for p, held in self._nodes[node].items() if p not in read}
-        )
-        return body
+        return body | {kept.FIELD: self._kept(node, parts, body)}
 
-    def _related(self, node: str, parts: list[str]) -> list[str]:
-        """A term has one parent, so any other that is broader becomes a related term."""
-        related = []
-        for predicate in (_RELATED, _BROADER):
-            for other in set(map(str, self._nodes[node].get(predicate, ()))):
-                theirs = self._names.get(other) or self._known(other)
-                if theirs is None or len(theirs) < 2:
-                    self._skipped[predicate] += 1
-                elif predicate == _RELATED or theirs != parts[:-1]:
-                    related.append(names.join(theirs))
-                    if predicate == _BROADER:
-                        self._notes.append(
-                            f"{node} has one parent, so {other} became a related term."
-                        )
-        return sorted(related)
+    def _description(self, node: str) -> str:
+        """The definitions in one language. All of them are kept as triples too."""
+        held = [v for p in _DEFINITIONS for v in self._nodes[node].get(p, ())]
+        texts = [each for each in held if isinstance(each, Literal) and each.value.strip()]
+        best = min(map(_language, texts), default=None)
+        chosen = {each.value.strip() for each in texts if _language(each) == best}
+        return "\n\n".join(text for text in self._texts(node, _DEFINITIONS) if text in chosen)
+
+    def _name_of(self, value: Value) -> list[str]:
+        is_node = isinstance(value, str)
+        return (is_node and (self._names.get(str(value)) or self._known(str(value)))) or []
+
+    def _is_term(self, value: Value) -> bool:
+        if value in self._names:
+            return len(self._name_of(value)) > 1
+        is_node = isinstance(value, str)
+        entity = known_as(self._directory, str(value)) if is_node and self._directory else None
+        return entity is not None and entity.type.name == "glossaryTerm"
+
+    def _terms(self, node: str, predicate: str) -> list[str]:
+        others = filter(self._is_term, self._nodes[node].get(predicate, ()))
+        return sorted({names.join(self._name_of(each)) for each in others})
+
+    def _kept(self, node: str, parts: list[str], body: Document) -> list[str]:
+        texts = {
+            _LABELS[0]: [] if node in self._schemes else [body["displayName"]],
+            term("dct:description"): [body["description"]],
+            term("skos:altLabel"): body.get("synonyms", []),
+        }
+        is_scheme = node in self._schemes
+
+        def has(predicate: str, value: Value) -> bool:
+            if predicate in (_BROADER, _RELATED) and not is_scheme:
+                return self._is_term(value)
+            if predicate == _NARROWER and not is_scheme:
+                return value in self._names
+            if predicate == _IN_SCHEME:
+                return self._name_of(value) == parts[:1]
+            return any(is_plain(value, text) for text in texts.get(predicate, ()))
+
+        lines = self._keeper.lines(node, has)
+        self._skipped.update(
+            predicate
+            for predicate, values in self._keeper.nodes[node].items()
+            for value in values
+            if not (has(predicate, value) or self._keeper.is_taken(node, predicate, value))
+        )
+        return lines
+
+
+def _language(text: Literal) -> tuple[bool, str]:
+    """Sorts English first. An untagged text counts as English."""
+    language = (text.language or "en").partition("-")[0]
+    return language != "en", language

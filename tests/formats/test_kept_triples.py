@@ -1,0 +1,239 @@
+"""What other people's RDF says is kept, queried, checked and exported."""
+
+import io
+import json
+
+import pytest
+import rdflib
+
+from kg import Catalog
+from kg.model.terms import PREFIXES
+from tests.builders import (
+    SHACL_PREFIXES,
+    entity,
+    exported,
+    load,
+    names,
+    policy_file,
+    refusals,
+    shared,
+    table,
+    triples,
+)
+
+EX = "https://ex.example/"
+HEAD = (
+    f"{SHACL_PREFIXES} @prefix ex: <{EX}> . @prefix vcard: <http://www.w3.org/2006/vcard/ns#> .\n"
+)
+ENVI = "<http://publications.europa.eu/resource/authority/data-theme/ENVI>"
+COUNCIL = 'ex:council a foaf:Agent ; foaf:name "Council" ; ex:seat [ ex:street "High" ] .'
+TREES = f"""ex:trees a dcat:Dataset, ex:Survey ; dct:title "Trees"@en, "Bäume"@de ;
+    dct:description "All trees"@en ; dct:license ex:terms ; dct:publisher ex:council ;
+    dct:modified "2020-02-03"^^xsd:date ; dcat:theme {ENVI} ; dcat:keyword "grün"@de ;
+    dct:temporal [ dcat:startDate "2019-01-01"^^xsd:date ] ; ex:rank "+007"^^xsd:integer ;
+    dcat:distribution ex:file .
+ex:file a dcat:Distribution ; dcat:accessURL ex:get ; dct:issued "2020"^^xsd:gYear .
+ex:check ex:computedOn ex:trees ; ex:steps ( "a" "a" ) . {COUNCIL}"""
+WORDS = """ex:s a skos:ConceptScheme ; skos:prefLabel "S" .
+ex:Money a skos:Concept ; skos:inScheme ex:s ; skos:prefLabel "Money" .
+ex:Personal a skos:Concept ; skos:inScheme ex:s ; skos:prefLabel "Personal" .
+ex:Salary a skos:Concept ; skos:inScheme ex:s ; skos:prefLabel "Salary"@en, "Gehalt"@de ;
+    skos:definition "Pay"@en, "Lohn"@de ; skos:exactMatch ex:Wage ;
+    skos:broader ex:Money, ex:Personal, ex:Elsewhere ; skos:related ex:Unknown ."""
+ORDERS = """ex:orders a om:Table, ex:Sales ; om:fullyQualifiedName "w.d.s.orders" ;
+    dct:description "Orders"@en, "Aufträge"@de ; dct:modified "2020-02-03"^^xsd:date ;
+    owl:sameAs ex:a, ex:b ; om:hasColumn ex:id .
+ex:id a om:Column, ex:Key ; rdfs:label "id" ; ex:unit [ ex:symbol "1" ] ."""
+
+
+def turtle(text):
+    return io.BytesIO((HEAD + text).encode())
+
+
+def holds(catalog, pattern):
+    return catalog.sparql(f"PREFIX ex: <{EX}> ASK {{ {pattern} }}").results["boolean"]
+
+
+@pytest.mark.parametrize(
+    ("text", "pattern"),
+    [
+        (TREES, '?d a om:Container, ex:Survey ; owl:sameAs ex:trees ; dct:title "Bäume"@de'),
+        (TREES, f"?d dct:license ex:terms ; dcat:theme {ENVI} ; dct:temporal/dcat:startDate ?x"),
+        (TREES, '?d dct:publisher ex:council . ex:council ex:seat/ex:street "High"'),
+        (TREES, "?d dcat:distribution [ owl:sameAs ex:file ; dct:issued ?x ]"),
+        (TREES, 'ex:check ex:steps/rdf:rest/rdf:first "a"'),
+        (WORDS, '?t skos:broader/rdfs:label "Money", "Personal" ; skos:broader ex:Elsewhere'),
+        (WORDS, '?t skos:definition "Lohn"@de ; dct:description "Pay" ; skos:exactMatch ex:Wage'),
+        (ORDERS, '?t a ex:Sales ; owl:sameAs ex:orders, ex:b ; dct:description "Aufträge"@de'),
+        (ORDERS, '?c a om:Column, ex:Key ; owl:sameAs ex:id ; ex:unit/ex:symbol "1"'),
+    ],
+)
+def test_what_a_file_says_can_be_queried(catalog, text, pattern):
+    assert load(catalog, turtle(text)).warnings == []
+    assert holds(catalog, pattern)
+
+
+@pytest.mark.parametrize("export_format", ["jsonld", "turtle", "jsonl"])
+def test_kept_triples_survive_an_export_and_a_second_reading(catalog, export_format):
+    for text in (TREES, WORDS, ORDERS):
+        load(catalog, turtle(text))
+        assert load(catalog, turtle(text)).updated == 0
+    with Catalog.open(None) as other:
+        assert load(other, io.BytesIO(exported(catalog, export_format))).warnings == []
+        assert triples(other) == triples(catalog)
+        assert holds(other, '?t a om:Table ; dct:modified "2020-02-03"^^xsd:date')
+
+
+@pytest.mark.parametrize("text", [TREES, WORDS])
+def test_the_dcat_export_has_every_triple_as_it_came(catalog, text):
+    load(catalog, turtle(text))
+    came = rdflib.Graph().parse(turtle(text), format="turtle")
+    went = rdflib.Graph().parse(data=exported(catalog, "dcat"), format="json-ld")
+    for triple in came:
+        pattern = tuple(None if isinstance(each, rdflib.BNode) else each for each in triple)
+        assert pattern in went
+    for name in ("dct:modified", "dct:description", "dcat:theme", "dcat:distribution"):
+        prefix, _, local = name.partition(":")
+        about = (rdflib.URIRef(f"{EX}trees"), rdflib.URIRef(PREFIXES[prefix] + local))
+        assert set(went.objects(*about)) == set(came.objects(*about))
+
+
+def test_a_policy_sees_kept_triples(catalog, tmp_path):
+    shapes = f"""[] a sh:NodeShape ; sh:targetClass <{EX}Survey> ;
+        sh:property [ sh:path dct:license ; sh:minCount 1 ], [ sh:path dct:modified ; sh:maxCount 1 ],
+            [ sh:path dct:publisher ; sh:class foaf:Agent ] .
+        [] a sh:NodeShape ; sh:targetClass foaf:Agent ; sh:property [ sh:path foaf:name ; sh:minCount 1 ] ."""
+    catalog.add_policy(policy_file(tmp_path, shapes))
+    for old, new, says in [
+        ("dct:license", "ex:other", "dct:license needs at least 1"),
+        ("a foaf:Agent", "a ex:Club", "must be of the class foaf:Agent"),
+        ("foaf:name", "rdfs:label", "foaf:name needs at least 1"),
+    ]:
+        assert says in str(refusals(catalog, turtle(TREES.replace(old, new))))
+    load(catalog, turtle(TREES))
+    load(
+        catalog,
+        turtle(
+            "ex:b a dcat:Dataset, ex:Survey ; dct:license ex:terms ; dct:publisher ex:council ."
+        ),
+    )
+    assert catalog.policy_report().violations == []
+    audit = f"[] a sh:NodeShape ; sh:targetClass <{EX}Survey> ; sh:property [ sh:path dct:issued ; sh:minCount 1 ] ."
+    catalog.add_policy(policy_file(tmp_path, audit, "dated"), mode="audit")
+    assert len(catalog.policy_report("dated").violations) == 2
+
+
+@pytest.mark.parametrize("hard", [False, True])
+def test_a_shared_description_goes_with_the_last_entity_that_keeps_it(tmp_path, hard):
+    both = "".join(f"ex:{n} a dcat:Dataset ; dct:creator ex:council ." for n in "ab") + COUNCIL
+    with Catalog.open(tmp_path / "catalog") as catalog:
+        load(catalog, turtle(both))
+        for name, is_left in (("a", True), ("b", False)):
+            assert catalog.verify().problems == []
+            catalog.delete(EX + name, hard=hard)
+            assert holds(catalog, 'ex:council ex:seat/ex:street "High"') is is_left
+        assert not holds(catalog, 'FILTER EXISTS { ?s ?p ?o FILTER CONTAINS(STR(?o), "High") }')
+        assert catalog.verify().problems == []
+
+
+def test_a_source_takes_back_only_its_own_triples(catalog):
+    load(catalog, table("t", rdfTriples=['<> dct:issued "1"']), source="one")
+    load(catalog, table("t", rdfTriples=['<> dct:issued "2"']), source="two")
+    load(catalog, table("t"), source="one")
+    assert catalog.sparql("SELECT ?d { ?t dct:issued ?d }").rows == [{"d": "2"}]
+
+
+def test_the_page_shows_kept_triples_as_text(server):
+    with Catalog.open(server.folder) as catalog:
+        load(catalog, turtle(TREES.replace("High", "<b>High").replace("Bäume", "<i>Bäume")))
+        page = server.http.get(f"/entity/{catalog.get('Trees')['id']}").text
+    for shown in ("dct:license", f'href="{EX}terms"', "&lt;i&gt;Bäume", "@de", "&lt;b&gt;High"):
+        assert shown in page
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        ("<> om:hasOwner <{other}>", "om:hasOwner is the catalog's own"),
+        ("<> a om:Team", "om:Team is the catalog's own"),
+        ('<{other}> dct:title "x"', "describes only itself"),
+        ('<https://c.example/api/kg/id/{id}> dct:title "x"', "describes only itself"),
+        ('om:Table rdfs:label "x"', "describes only itself"),
+        ('<> dct:title "a" . <{other}> dct:title "b"', "not one triple"),
+        ("<> dct:temporal []", "blank node"),
+    ],
+)
+def test_a_triple_that_would_state_the_catalogs_facts_is_refused(catalog, line, says):
+    load(catalog, table("other"))
+    other = catalog.get("other")["id"]
+    written = line.format(other=f"urn:uuid:{other}", id=other)
+    [message] = refusals(catalog, table("t", {"name": "c", "rdfTriples": [written]}))
+    assert says in message and "/columns/0/rdfTriples/0" in message
+
+
+def test_a_triple_that_could_pass_for_the_catalogs_stays_text(catalog):
+    load(catalog, table("other"), entity("team", "core", rdfTriples=['<> rdfs:label "x"@en']))
+    other = f"<urn:uuid:{catalog.get('other')['id']}>"
+    lines = [f"<> {name} {other}" for name in ("prov:wasDerivedFrom", "dcat:contactPoint")]
+    lines += ['<> rdfs:label "x"', "<> owl:deprecated true", 'dcat:Dataset rdfs:label "x"']
+    lines += [f"<{EX}C> rdfs:subClassOf om:Team", f"<> <{EX}near> {other}"]
+    load(catalog, table("t", rdfTriples=lines))
+    assert len(catalog.get("t")["rdfTriples"]) == 7
+    assert catalog.sparql(f"SELECT ?p {{ ?s ?p {other} }}").rows == [{"p": f"{EX}near"}]
+    assert not holds(catalog, '?s rdfs:label ?x FILTER (STR(?x) = "x")')
+    assert not holds(catalog, "{ ?s owl:deprecated true } UNION { ex:C ?p ?o }")
+    assert catalog.lineage("t").nodes == []
+
+
+def test_an_iri_that_another_asset_has_is_kept_and_names_only_the_first(catalog):
+    load(catalog, turtle(ORDERS))
+    load(catalog, turtle('ex:orders a om:Table ; om:fullyQualifiedName "w.d.s.new" .'))
+    assert catalog.get(f"{EX}orders")["name"] == "orders"
+    assert holds(catalog, '?t rdfs:label "new" ; owl:sameAs ex:orders')
+
+
+def json_ld(**node):
+    context = {"@vocab": "https://schema.org/", "cr": "http://mlcommons.org/croissant/"}
+    return io.BytesIO(json.dumps({"@context": context, "@type": "Dataset", **node}).encode())
+
+
+def test_a_schema_org_dataset_is_a_container_with_its_variables(catalog):
+    given = json_ld(
+        name="Storms",
+        keywords="wind, hail",
+        license="CC0",
+        publisher={"@type": "Organization", "name": "Weather office"},
+        includedInDataCatalog={"@type": "DataCatalog", "name": "Portal"},
+        variableMeasured=["day", {"name": "speed", "description": "In knots.", "unitText": "kn"}],
+    )
+    assert load(catalog, given).warnings == []
+    storms = catalog.get("Portal.Storms")
+    assert names(storms["dataModel"]["columns"]) == ["day", "speed"]
+    assert names(storms["tags"] + storms["owners"]) == [
+        "Keywords.hail",
+        "Keywords.wind",
+        "Weather office",
+    ]
+    assert holds(catalog, '?d a dcat:Dataset ; <https://schema.org/license> "CC0"')
+
+
+def test_a_croissant_record_set_holds_its_fields_and_its_rows_are_not_stored(catalog):
+    fields = [{"name": "cats/age", "cr:dataType": {"@id": "https://schema.org/Integer"}}]
+    records = {"@id": "cats", "name": "cats", "cr:field": fields, "cr:data": "a row"}
+    [warning] = load(catalog, json_ld(name="Pets", **{"cr:recordSet": records})).warnings
+    assert "holds rows of data" in warning.message
+    assert catalog.get("Pets.cats.age")["dataType"] == "INT"
+    assert b"a row" not in exported(catalog, "jsonl")
+
+
+def test_each_published_croissant_file_is_ingested_with_its_fields(catalog):
+    for file in sorted(shared("standards/croissant").glob("*.json")):
+        report = load(catalog, file)
+        assert all("rows of data" in each.message for each in report.warnings), file
+        assert load(catalog, file).updated == 0
+        document = json.loads(file.read_text())
+        found = catalog.get(f'container:{file.stem}."{document["name"]}"')
+        sizes = [len(each.get("children", ())) for each in found["dataModel"]["columns"]]
+        listed = [each.get("field", []) for each in document["recordSet"]]
+        assert sizes == [len(each) if isinstance(each, list) else 1 for each in listed]
+    assert b"file:" not in exported(catalog)
