@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from kg import Catalog, NotFoundError
 from kg.model import names
-from kg.model.model import BUILT_IN, Model
+from kg.model.model import BUILT_IN, Model, aligned_terms
 from kg.model.names import counted
 from kg.model.ontology import (
     NodeClass,
@@ -36,7 +36,8 @@ EXAMPLE = (
     "OPTIONAL { ?asset om:hasOwner/rdfs:label ?owner } }"
 )
 _RULES = (
-    "One default graph, with no inference and no blank nodes. An entity is <urn:uuid:ID>, and a "
+    "One default graph, with no blank nodes. Superclasses and superproperties are inferred.",
+    "An entity is <urn:uuid:ID>, and a "
     "column <urn:uuid:ID#name>. Select their om:fullyQualifiedName, which the other tools take. "
     "rdfs:label is the last part of that. A value that is not set has no triple.",
     "Lineage is ?downstream prov:wasDerivedFrom ?upstream, between assets and between columns. "
@@ -128,6 +129,8 @@ def _summary(model: Model, classes: dict[str, NodeClass]) -> Iterator[str]:
     of_entities, of_assets = _shared(entities), _shared(assets)
     yield f"Every entity: {_listed(model, entities[0], of_entities)}"
     yield f"Every cg:Asset: {_listed(model, assets[0], of_assets - of_entities)}"
+    aligned = sorted(sparql_name(model, each) for each in aligned_terms())
+    yield f"Inferred or added (see term=): cg:Field dct:title {' '.join(aligned)}"
     alike = defaultdict(list)
     for name, each in classes.items():
         common = of_assets if each in assets else of_entities if each in entities else set()

@@ -1,6 +1,7 @@
 """The live catalog as a graph that is read from the ledger, and can be followed either way.
 
 Oxigraph would not do: it may be behind, and it knows nothing of a write that is being validated.
+`values`, `subjects` and `classes` answer with what the ontology entails.
 """
 
 import itertools
@@ -9,8 +10,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 
 from kg.ledger.ledger import Ledger
-from kg.model import identity, kept, mappings, terms
+from kg.model import identity, kept, labels, mappings, terms
 from kg.model.documents import references
+from kg.model.entailment import Chain, inverse
 from kg.model.entities import Change, Entity
 from kg.model.expansion import describe
 from kg.model.model import Model
@@ -35,7 +37,14 @@ def _hierarchy(model: Model) -> Nodes:
 
 @cache
 def _with_superclasses(model: Model, *classes: str) -> frozenset[Term]:
-    return frozenset(f"<{above}>" for each in classes for above in model.superclasses(each))
+    return frozenset(above for c in classes for above in model.entailment.superclasses(f"<{c}>"))
+
+
+def types_having(model: Model, predicate: Term) -> frozenset[str]:
+    """The names of the types whose stored triples can have this property."""
+    is_label = predicate in labels.PROPERTIES
+    entities = (name for name in model.types if is_label and name != LINEAGE)
+    return model.types_with(predicate[1:-1]).union(entities)
 
 
 @cache
@@ -44,7 +53,8 @@ def _upward(model: Model) -> set[str]:
     fields = (
         (t, t.structure.fields[name]) for t in model.types.values() for name in t.parent_fields
     )
-    return {terms.iri("cg:parent")[1:-1], *(t.predicates[field] for t, field in fields)}
+    added = (terms.iri("cg:parent")[1:-1], labels.TOP_CONCEPT_OF[1:-1])
+    return {*added, *(t.predicates[field] for t, field in fields)}
 
 
 class CatalogGraph:
@@ -54,9 +64,10 @@ class CatalogGraph:
         self,
         ledger: Ledger,
         changes: Sequence[Change] = (),
-        expand: Callable[[Entity], Nodes] = describe,
+        expand: Callable[[Entity], Nodes] = labels.labelled,
     ) -> None:
         self.model = ledger.model
+        self._entailment = self.model.entailment
         self._ledger = ledger
         self._expand = expand
         self._changed = {c.after.id: None if c.erased else c.after for c in changes}
@@ -111,15 +122,46 @@ class CatalogGraph:
         return {node: {p: [*held] for p, held in about.items()} for node, about in found.items()}
 
     def about(self, node: Term) -> Description:
-        sources = list(self.values(node, DERIVED_FROM))
-        return self._own(node) | ({DERIVED_FROM: sources} if sources else {})
+        """What a closed shape sees: the stated triples, with no label added and none inferred."""
+        entity, sources = self.entity(holder_id(node)), list(self._values(node, DERIVED_FROM))
+        stated = describe(entity).get(node, {}) if entity else self._own(node)
+        return stated | ({DERIVED_FROM: sources} if sources else {})
 
     def values(self, node: Term, predicate: Term) -> Collection[Term]:
+        if predicate == TYPE:
+            return self.classes(node)
+        if not self._entailment.is_entailed(predicate):
+            return self._values(node, predicate)
+        return {
+            end for each in self._entailment.chains(predicate) for end in self.follow(node, each)
+        }
+
+    def subjects(self, predicate: Term, value: Term) -> Collection[Term]:
+        if predicate == TYPE:
+            classes = self._entailment.subclasses(value)
+            return {node for each in classes for node in self._subjects(TYPE, each)}
+        if not self._entailment.is_entailed(predicate):
+            return self._subjects(predicate, value)
+        chains = map(inverse, self._entailment.chains(predicate))
+        return {end for each in chains for end in self.follow(value, each)}
+
+    def follow(self, start: Term, chain: Chain) -> set[Term]:
+        """Where a path over stored triples leads."""
+        nodes = {start}
+        for predicate, is_inverse in chain:
+            ends = (
+                self._subjects(predicate, node) if is_inverse else self._values(node, predicate)
+                for node in nodes
+            )
+            nodes = set().union(*ends)
+        return nodes
+
+    def _values(self, node: Term, predicate: Term) -> Collection[Term]:
         if predicate != DERIVED_FROM:
             return self._own(node).get(predicate, ())
         return self._derivations(holder_id(node), "#" in node)[0].get(node, ())
 
-    def subjects(self, predicate: Term, value: Term) -> Collection[Term]:
+    def _subjects(self, predicate: Term, value: Term) -> Collection[Term]:
         entity_id, is_part = holder_id(value), "#" in value
         if predicate == DERIVED_FROM:
             return self._derivations(entity_id, is_part)[1].get(value, ())
@@ -168,8 +210,8 @@ class CatalogGraph:
         return sources, made
 
     def _index_referrers(self, predicate: Term, entity_id: str, is_part: bool) -> _Index:
-        types, target = self.model.types_with(predicate[1:-1]), self.entity(entity_id)
-        if target is None:
+        types, target = types_having(self.model, predicate), self.entity(entity_id)
+        if target is None or not types:
             return {}
         found = [target, *self._referrers(entity_id, types, is_part)]
         if predicate[1:-1] in _upward(self.model):
@@ -179,8 +221,8 @@ class CatalogGraph:
 
     def _index_all(self, predicate: Term) -> _Index:
         """The ledger has no index of texts or classes, so this reads all that could have one."""
-        types = self.model.types_with(predicate[1:-1])
-        stored = map(describe, self._unchanged(self._ledger.live_entities(types) if types else ()))
+        types = types_having(self.model, predicate)
+        stored = map(labels.labelled, self._unchanged(self._ledger.live_entities(types)))
         changed = map(self.triples, filter(None, map(self.entity, self._changed)))
         keeping = self._keeping if kept.may_use(predicate) else ()
         pieces = itertools.chain(stored, changed, keeping, [_hierarchy(self.model)])

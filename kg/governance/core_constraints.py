@@ -6,8 +6,9 @@ from functools import cached_property
 
 from pyoxigraph import Quad
 
-from kg.governance.catalog_graph import DERIVED_FROM, CatalogGraph, holder_id
+from kg.governance.catalog_graph import DERIVED_FROM, CatalogGraph, holder_id, types_having
 from kg.model import kept, terms
+from kg.model.entailment import Entailment, inverse
 from kg.model.entities import Entity
 from kg.model.model import Model
 from kg.model.terms import TYPE, Term, term
@@ -15,20 +16,32 @@ from kg.shacl.graphs import SH, TARGETS, Parameters, ShapesGraph, UndecidedError
 from kg.shacl.reads import Reads
 from kg.shacl.shapes import Breach, Constraint, Shape
 
+_PATTERNS = {
+    "targetClass": "?this a {}",
+    "targetNode": "VALUES ?this {{ {} }}",
+    "targetSubjectsOf": "?this {} []",
+    "targetObjectsOf": "[] {} ?this",
+}
+
 
 class Targets:
     def __init__(self, declared: Parameters, model: Model) -> None:
         self._model = model
-        wanted = set(declared.get("targetClass", ()))
-        below = {str(quad.subject) for quad in model.hierarchy}
-        self.classes = wanted | {
-            each
-            for each in below
-            if any(f"<{c}>" in wanted for c in model.superclasses(each[1:-1]))
-        }
+        self._declared, entailment = declared, model.entailment
+        wanted = declared.get("targetClass", ())
+        self.classes = {below for each in wanted for below in entailment.subclasses(each)}
         self.nodes = set(declared.get("targetNode", ()))
-        self.subjects_of = set(declared.get("targetSubjectsOf", ()))
-        self.objects_of = set(declared.get("targetObjectsOf", ()))
+        self._chains = [
+            inverse(chain) if kind == "targetObjectsOf" else chain
+            for kind in ("targetSubjectsOf", "targetObjectsOf")
+            for predicate in declared.get(kind, ())
+            for chain in entailment.chains(predicate)
+        ]
+        """A node is a target if one of these paths leads anywhere from it."""
+        self.long_chains = [chain for chain in self._chains if len(chain) > 1]
+        self.subjects_of = {first.predicate for first, *_ in self._chains if not first.is_inverse}
+        self.objects_of = {first.predicate for first, *_ in self._chains if first.is_inverse}
+        """These two have the first links. With `long_chains`, a first link makes no target yet."""
 
     @cached_property
     def types(self) -> set[str]:
@@ -38,7 +51,7 @@ class Targets:
             return set(model.types)
         if any(map(kept.may_use, self.classes | self.subjects_of)):
             return set(model.types)
-        found = {name for each in self.subjects_of for name in model.types_with(each[1:-1])}
+        found = {name for each in self.subjects_of for name in types_having(model, each)}
         for name, each in model.types.items():
             parts = (term(f.inner.rdf_class or "", model.prefixes) for f in each.predicates)
             if any(f"<{iri}>" in self.classes for iri in (*each.class_iris, *parts)):
@@ -48,25 +61,23 @@ class Targets:
     @property
     def pattern(self) -> str:
         """SPARQL that binds `?this` to each target."""
-        patterns = [f"?this a {each}" for each in sorted(self.classes)]
-        patterns += [f"VALUES ?this {{ {each} }}" for each in sorted(self.nodes)]
-        patterns += [f"?this {each} []" for each in sorted(self.subjects_of)]
-        patterns += [f"[] {each} ?this" for each in sorted(self.objects_of)]
+        patterns = (
+            _PATTERNS[kind].format(each) for kind, held in self._declared.items() for each in held
+        )
         return " UNION ".join(f"{{ {each} }}" for each in patterns)
 
     def has(self, graph: CatalogGraph, node: Term) -> bool:
         return (
             node in self.nodes
             or not self.classes.isdisjoint(graph.classes(node))
-            or any(graph.values(node, each) for each in self.subjects_of)
-            or any(graph.subjects(each, node) for each in self.objects_of)
+            or any(graph.follow(node, chain) for chain in self._chains)
         )
 
     def within(self, graph: CatalogGraph, entity: Entity) -> Iterator[Term]:
         """The targets among an entity's own nodes, and among its values that are no entity's."""
         is_plain = not (self.nodes or self.objects_of or DERIVED_FROM in self.subjects_of)
         for node, about in graph.triples(entity).items():
-            if is_plain:
+            if is_plain and not self.long_chains:
                 if not (
                     self.classes.isdisjoint(about.get(TYPE, ()))
                     and self.subjects_of.isdisjoint(about)
@@ -75,7 +86,8 @@ class Targets:
             elif holder_id(node) in (entity.id, None):
                 yield from [node] * self.has(graph, node)
                 values = (value for each in self.objects_of for value in about.get(each, ()))
-                yield from (value for value in values if holder_id(value) is None)
+                outside = (value for value in values if holder_id(value) is None)
+                yield from (v for v in outside if not self.long_chains or self.has(graph, v))
 
 
 _TARGETING = {f"{SH}{kind}>" for kind in TARGETS}
@@ -84,16 +96,26 @@ _TARGETING = {f"{SH}{kind}>" for kind in TARGETS}
 class Rule:
     """One shape that has targets."""
 
-    def __init__(self, shapes: ShapesGraph, shape: Shape, targets: Targets) -> None:
+    def __init__(
+        self, shapes: ShapesGraph, shape: Shape, targets: Targets, entailment: Entailment
+    ) -> None:
         self.shapes = shapes
         self.shape = shape
         self.targets = targets
         self._reads = Reads(shapes, shape.node)
         self.parts = [
-            (each, Reads(shapes, shape.node, (each.name, each.parameter) if each.name else None))
+            (
+                each,
+                Reads(
+                    shapes,
+                    shape.node,
+                    (each.name, each.parameter) if each.name else None,
+                    entailment,
+                ),
+            )
             for each in shape.constraints
         ]
-        """Each constraint with what it reads, so that a change to one spares the others."""
+        """Each constraint with the stored triples that it reads, so that other changes spare it."""
 
     def breaches(
         self, graph: CatalogGraph, foci: Mapping[Term, Collection[Constraint] | None]

@@ -14,7 +14,15 @@ from kg.errors import UnreadableError
 from kg.findings import Finding
 from kg.governance import linting
 from kg.model import identity
-from kg.model.model import BUILT_IN, SUFFIXES, TYPES_FILE, Files, built_in_files, declared_prefixes
+from kg.model.model import (
+    BUILT_IN,
+    SUFFIXES,
+    TYPES_FILE,
+    Files,
+    aligned_terms,
+    built_in_files,
+    declared_prefixes,
+)
 from kg.model.terms import PREFIXES
 
 _FILE = re.compile(r"(\w+)/[\w-]+(\.\w+)", re.ASCII)
@@ -67,7 +75,8 @@ def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
         p: orjson.loads(t) for each in every for p, t in each.items() if not p.endswith(".ttl")
     }
     taken = {name.casefold() for name in BUILT_IN.types.keys() - optional} | _TAKEN
-    subjects, prefixes = {quad.subject for quad in BUILT_IN.ontology}, dict(PREFIXES)
+    subjects = {quad.subject for quad in BUILT_IN.ontology} - {*map(NamedNode, aligned_terms())}
+    prefixes = dict(PREFIXES)
     for name, given in added.items():
         for path, text in given.items():
             folder = path.partition("/")[0]

@@ -34,13 +34,17 @@ class Policy:
         self.texts = [q for node in shapes.nodes for q in QueryText.all_in(shapes, node, model)]
         self.rules: list[Rule] = []
         self.queries: list[DirectQuery | WholeValidation] = []
+        self.updates: list[str] = []
+        """pySHACL infers nothing, so these store what it needs in its copy of the graph."""
+        self._entailment = model.entailment
         if not self._has_only_direct_queries():
             self.queries.append(WholeValidation(shapes, self.texts))
+            self.updates = model.entailment.updates(self._mentioned())
             return
         core = ShapesGraph(q for q in terms.quads(shapes.nodes) if str(q.predicate) != _SPARQL)
         compiler = Compiler(core)
         for node, targets in self.targets.items():
-            self.rules.append(Rule(core, compiler.shape(node), targets))
+            self.rules.append(Rule(core, compiler.shape(node), targets, model.entailment))
             self.queries += [
                 DirectQuery(shapes, shape, constraint, targets, model)
                 for shape in self._direct(node)
@@ -77,11 +81,15 @@ class Policy:
         """The properties whose triples can change what its queries find, if that is known."""
         if any(text.reads_any_property for text in self.texts):
             return None
+        is_closed = any(f"{SH}closed>" in about for about in self.shapes.nodes.values())
+        chains = (chain for each in self._mentioned() for chain in self._entailment.chains(each))
+        return None if is_closed else {link.predicate for chain in chains for link in chain}
+
+    def _mentioned(self) -> set[Term]:
         values = (
             v for about in self.shapes.nodes.values() for held in about.values() for v in held
         )
-        is_closed = any(f"{SH}closed>" in about for about in self.shapes.nodes.values())
-        return None if is_closed else {terms.TYPE, *values}.union(*(q.iris for q in self.texts))
+        return {terms.TYPE, *values}.union(*(q.iris for q in self.texts))
 
 
 @lru_cache(256)

@@ -3,9 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from functools import lru_cache
-from pathlib import Path
 
 from kg.errors import LimitError, UsageError
 from kg.findings import Finding
@@ -14,6 +12,7 @@ from kg.governance.core_constraints import Rule
 from kg.governance.policies import Policy, in_force
 from kg.governance.results import PolicyReport, Score
 from kg.governance.violations import ValidationResult, completed, result_of
+from kg.graph.steps import Step
 from kg.model.entities import Entity, inherited, referenced
 from kg.model.terms import Term
 from kg.progress import tracked
@@ -26,9 +25,7 @@ _AT_A_TIME = 500
 def report(store: Store, policies: Sequence[Policy], limit: int | None) -> PolicyReport:
     """Lists at most `limit` results of each policy, and counts them all."""
     ledger = store.ledger
-    by_queries = {
-        p: query_results(store, p, store.sandbox.present()) for p in policies if p.queries
-    }
+    by_queries = {p: query_results(store, p) for p in policies if p.queries}
     types = {name for p in policies for targets in p.targets.values() for name in targets.types}
     with ledger.snapshot():
         builder = _ReportBuilder(store, policies, by_queries, limit)
@@ -60,13 +57,19 @@ def on_entity(store: Store, entity: Entity, *, with_queries: bool) -> PolicyRepo
 @lru_cache(16)
 def _results_at(store: Store, policy: Policy, sequence: int) -> list[ShapeResult]:
     """A policy's query results. `sequence` is only the cache's key."""
-    return query_results(store, policy, store.sandbox.present())
+    return query_results(store, policy)
 
 
 def query_results(
-    store: Store, policy: Policy, graph: AbstractContextManager[Path]
+    store: Store, policy: Policy, pending: Sequence[Step] | None = None
 ) -> list[ShapeResult]:
-    """Runs a policy's SPARQL constraints. Results about the ontology are left out."""
+    """Runs a policy's SPARQL constraints. Results about the ontology are left out.
+
+    With `pending`, the graph has this thread's uncommitted changes, and then those steps.
+    """
+    is_altered = pending is not None or policy.updates
+    altered = store.sandbox.checkpoints.altered
+    graph = altered(pending or (), policy.updates) if is_altered else store.sandbox.present()
     known = {str(quad.subject) for quad in store.ledger.model.ontology}
     try:
         with graph as path:

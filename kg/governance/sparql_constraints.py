@@ -11,6 +11,7 @@ from pyoxigraph import QueryResultsFormat, QuerySolutions, RdfFormat, parse, par
 
 from kg.governance import violations
 from kg.governance.core_constraints import Targets
+from kg.graph.rewriting import rewrite
 from kg.model import terms
 from kg.model.model import Model
 from kg.model.terms import Term
@@ -112,10 +113,11 @@ class DirectQuery:
         query = text.with_path(str(self._path))
         # It adds no line before the query, so that an error is reported at the query's own.
         self._text = f"{text.prologue} SELECT * {{ {{{foci}}} LATERAL {{ {query}\n}} }}"
+        self._entailed = rewrite(self._text, model.prefixes, model.entailment).text
 
     def results(self, worker: Worker) -> Iterator[ShapeResult]:
         formats = {"solution_format": QueryResultsFormat.TSV.media_type, "graph_format": ""}
-        with worker({"query": self._text} | formats) as answer:
+        with worker({"query": self._text, "entailed": self._entailed} | formats) as answer:
             rows = parse_query_results(answer, QueryResultsFormat.TSV)
             assert isinstance(rows, QuerySolutions)
             variables = [each.value for each in rows.variables]

@@ -18,10 +18,10 @@ from kg.graph.results import Verification
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 from kg.model import kept
-from kg.model.expansion import expand
+from kg.model.labels import labelled
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
-from kg.model.terms import term
+from kg.model.terms import quads, term
 from kg.progress import Progress, tracked
 
 BULK_CHARACTERS = 40_000_000
@@ -151,8 +151,20 @@ class Projection:
         with _reporting(target):
             return Store(target), reached, model
 
-    def fork_to(self, target: Path, pending: Iterable[Step]) -> Path:
-        """As `copy_to`, plus this thread's uncommitted changes, and then the `pending` steps."""
+    def extend_to(self, target: Path, triples: str) -> Path:
+        """As `copy_to`, plus these N-Triples."""
+        fork, _, _ = self.fork(target)
+        with _reporting(target):
+            load(fork, triples)
+            return self._for_a_worker(fork, target)
+
+    def _for_a_worker(self, fork: Store, target: Path) -> Path:
+        if self._path is None:
+            fork.dump(target := target.with_suffix(".nq"), RdfFormat.N_QUADS)
+        return target
+
+    def fork_to(self, target: Path, pending: Iterable[Step], updates: Iterable[str] = ()) -> Path:
+        """As `copy_to`, plus this thread's uncommitted changes, `pending`, and then `updates`."""
         with ThreadPoolExecutor(1) as other:  # This thread would see what is not yet committed.
             other.submit(self.follow, self._ledger.high_water_mark.sequence).result()
         fork, reached, _ = self.fork(target)
@@ -163,9 +175,9 @@ class Projection:
                 reached = step.through
             for step in pending:
                 fork.update(step.as_update(fork))
-            if self._path is None:
-                fork.dump(target := target.with_suffix(".nq"), RdfFormat.N_QUADS)
-        return target
+            for update in updates:
+                fork.update(update)
+            return self._for_a_worker(fork, target)
 
     def offer(self, after: int, step: Step) -> None:
         """Hands over a writer's step that starts at `after`, so it need not be read again."""
@@ -387,7 +399,7 @@ def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
         problems.append(f"graph: {len(terms) - accounted} triples of the ontology are missing")
     total, shared = ledger.count_live(), set[Quad]()
     for entity in tracked(ledger.live_entities(), progress, "Verifying", total):
-        wanted, present = set(expand(entity)), steps.owned_triples(store, entity.id)
+        wanted, present = set(quads(labelled(entity))), steps.owned_triples(store, entity.id)
         outside = {quad for quad in present if kept.is_foreign(str(quad.subject))}
         accounted += len(present) - len(outside & shared)
         shared |= outside
@@ -401,8 +413,8 @@ def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:
     return Verification(total, triples, problems)
 
 
-def _as_stored(quads: set[Quad]) -> set[Quad]:
+def _as_stored(given: set[Quad]) -> set[Quad]:
     """The quads as Oxigraph stores them: it normalizes numbers and times."""
     store = Store()
-    store.extend(quads)
+    store.extend(given)
     return set(store)

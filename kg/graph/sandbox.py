@@ -1,6 +1,5 @@
 """Runs users' queries in worker processes, on copies of the graph, and stops them at a limit."""
 
-import itertools
 import json
 import queue
 import secrets
@@ -21,21 +20,25 @@ from kg.cancellation import checkpoint
 from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.past import PastGraph
 from kg.graph.projection import Projection
+from kg.graph.rewriting import rewrite
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
+from kg.model import identity, terms
 from kg.model.limits import MEBIBYTE
 from kg.model.model import Model
-from kg.model.sparql import MAX_QUERY_CHARACTERS, QueryLimits, ResultFile
+from kg.model.sparql import MAX_QUERY_CHARACTERS, STATED_BY, QueryLimits, ResultFile
 
 _POLL_SECONDS = 0.02
 """How often a worker's memory is checked."""
 _CURE = "Narrow it, or add a LIMIT."
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Checkpoint:
     path: Path
     sequence: int
+    added: int
+    """The hash of the triples that it has besides the graph's."""
     users: int = 0
 
 
@@ -45,18 +48,19 @@ class Checkpoints:
     def __init__(self, graph: Projection, folder: Path) -> None:
         self._graph = graph
         self._folder = folder
-        self._numbers = itertools.count()
         self._lock = threading.Lock()
         self._newest: _Checkpoint | None = None
 
     @contextmanager
-    def reaching(self, sequence: int) -> Iterator[Path]:
+    def reaching(self, sequence: int, added: str = "") -> Iterator[Path]:
+        """`added` has N-Triples that the copy gets besides."""
         with self._lock:
-            if self._newest is None or self._newest.sequence < sequence:
+            newest = self._newest
+            if newest is None or newest.sequence < sequence or newest.added != hash(added):
                 self._graph.follow(sequence)
-                reached = self._graph.sequence
-                path = self._graph.copy_to(self._folder / f"graph-{next(self._numbers)}")
-                self._replace(_Checkpoint(path, reached))
+                reached, path = self._graph.sequence, self._new_path("graph")
+                path = self._graph.extend_to(path, added) if added else self._graph.copy_to(path)
+                self._replace(_Checkpoint(path, reached, hash(added)))
             checkpoint = self._newest
             assert checkpoint is not None
             checkpoint.users += 1
@@ -68,13 +72,16 @@ class Checkpoints:
                 self._discard_if_done(checkpoint)
 
     @contextmanager
-    def altered(self, pending: Iterable[Step]) -> Iterator[Path]:
-        """A copy of the graph with this thread's uncommitted changes and the `pending` steps."""
-        path = self._folder / f"pending-{next(self._numbers)}"
+    def altered(self, pending: Iterable[Step], updates: Iterable[str] = ()) -> Iterator[Path]:
+        """A copy of the graph with this thread's uncommitted changes, `pending` and `updates`."""
+        path = self._new_path("pending")
         try:
-            yield (path := self._graph.fork_to(path, pending))
+            yield (path := self._graph.fork_to(path, pending, updates))
         finally:
             _remove(path)
+
+    def _new_path(self, kind: str) -> Path:
+        return self._folder / f"{kind}-{secrets.token_hex(8)}"
 
     def forget(self) -> None:
         with self._lock:
@@ -167,6 +174,7 @@ class Sandbox:
             raise _no_room(error) from error
         self._ledger = ledger
         self.checkpoints = Checkpoints(graph, self._folder)
+        self._with_sources = Checkpoints(graph, self._folder)
         self._is_closed = False
         self._idle: list[_WorkerProcess] = []
 
@@ -176,6 +184,11 @@ class Sandbox:
         while self._idle:
             self._idle.pop().kill()
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def forget(self) -> None:
+        """Drops the copies of the graph, each as soon as no query uses it."""
+        self.checkpoints.forget()
+        self._with_sources.forget()
 
     def run(
         self,
@@ -188,12 +201,17 @@ class Sandbox:
         if len(query) > MAX_QUERY_CHARACTERS:
             most = f"{MAX_QUERY_CHARACTERS:,}"
             raise UsageError(f"The query is longer than {most} characters. Split it.")
-        work = {"query": query, "solution_format": solutions_as, "graph_format": graphs_as}
+        model = past[1] if past else self._ledger.model
+        prefixes = self._ledger.model.prefixes | model.prefixes
+        entailed, properties = rewrite(query, prefixes, model.entailment)
+        work: dict[str, object] = {"query": query, "entailed": entailed, "prefixes": prefixes}
+        work |= {"solution_format": solutions_as, "graph_format": graphs_as}
+        if past and STATED_BY in properties:
+            raise UsageError("cg:statedBy cannot be read as of a time. Ask for today's.")
         try:
             if past:
-                prefixed = {**work, "prefixes": self._ledger.model.prefixes | past[1].prefixes}
-                return self.work(past[0].for_a_worker(), prefixed, limits)
-            with self.present() as graph:
+                return self.work(past[0].for_a_worker(), work, limits)
+            with self._stated() if STATED_BY in properties else self.present() as graph:
                 return self.work(graph, work, limits)
         except OSError as error:
             raise _no_room(error) from error
@@ -201,6 +219,15 @@ class Sandbox:
     def present(self) -> AbstractContextManager[Path]:
         """A graph with every acknowledged write."""
         return self.checkpoints.reaching(self._ledger.high_water_mark.sequence)
+
+    def _stated(self) -> AbstractContextManager[Path]:
+        """As `present`, with the sources. They can change with no change in the log to follow."""
+        sequence = self._ledger.high_water_mark.sequence
+        triples = "".join(
+            f"<{identity.iri(entity_id)}> {STATED_BY} {terms.text(source)} .\n"
+            for entity_id, source in self._ledger.sources.listing()
+        )
+        return self._with_sources.reaching(sequence, triples)
 
     def work(self, graph: Path, work: Mapping[str, object], limits: QueryLimits) -> ResultFile:
         """Runs one job on a worker. `Job` in worker.py lists the keys of `work`."""

@@ -9,7 +9,7 @@ from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store,
 from kg.ledger.log import Log
 from kg.model import identity, kept, terms
 from kg.model.entities import ChangeKind, Entity
-from kg.model.expansion import describe
+from kg.model.labels import labelled
 from kg.model.terms import DERIVED_FROM, term
 
 _MOST_ROWS = 2000
@@ -60,7 +60,7 @@ def _shared(store: Store, quads: Iterable[Quad]) -> dict[str, Quad]:
 
 
 def lines(entity: Entity | None) -> list[str]:
-    return terms.lines(describe(entity)) if entity and not entity.deleted else []
+    return terms.lines(labelled(entity)) if entity and not entity.deleted else []
 
 
 def read(log: Log, after: int, limit: int) -> Step:

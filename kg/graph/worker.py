@@ -42,7 +42,8 @@ _DEAD_END = "\n" + " " * 40 + "`"
 _MOST_STEPS_BACK = 40
 
 Job = dict[str, Any]
-"""A job has a `query` and the formats of its result, or `shapes` and the `queries` in them."""
+"""A job has a `query`, its rewritten text in `entailed`, and the formats of its result. Or it has
+`shapes`, and the `queries` in them."""
 
 
 class StopError(Exception):
@@ -76,9 +77,15 @@ def _answer(store: Store, job: Job, file: BinaryIO) -> str:
     """Writes the result, and returns its media type."""
     _refuse_service(job["query"], job["prefixes"])
     _refuse_from(job["query"], job["prefixes"])
-    result = store.query(
-        job["query"], prefixes=job["prefixes"], default_graph=DefaultGraph(), named_graphs=[]
-    )
+    try:
+        _refuse_service(job["entailed"], job["prefixes"])
+        result = store.query(
+            job["entailed"], prefixes=job["prefixes"], default_graph=DefaultGraph(), named_graphs=[]
+        )
+    except SyntaxError:
+        Store().query(job["query"], prefixes=job["prefixes"])  # Raises the fault at its own place.
+        message = "An inferred property cannot stand where this query has one. Use a stored one."
+        raise StopError("refused", message) from None
     output: Any = _LimitedFile(file, job["bytes"])
     if isinstance(result, QueryTriples):
         syntax = RdfFormat.from_media_type(job["graph_format"])

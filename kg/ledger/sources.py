@@ -11,7 +11,7 @@ import orjson
 from kg.findings import Finding
 from kg.ledger.database import Database, as_list
 from kg.model.model import Model
-from kg.model.statements import NOTES, PEOPLE, SYSTEM, nameless
+from kg.model.statements import NOTES, PARTIAL, PEOPLE, PLACEHOLDER, SYSTEM, nameless
 from kg.model.types import LINEAGE
 from kg.results import JsonStruct
 
@@ -64,6 +64,16 @@ class StoredSources:
             return self._db.stream(sql, source)
         sql += " AND part IN (?, ?)"
         return (row for part in parts for row in self._db.rows(sql, source, part, nameless(part)))
+
+    def listing(self) -> Iterator[tuple[str, str]]:
+        """The id of each live entity and edge, with each source that says that it exists.
+
+        These are the statements for which `Statement.lists` holds, except placeholders.
+        """
+        sql = """SELECT DISTINCT id, source FROM statements JOIN entities USING (id)
+            WHERE NOT (deleted OR retired) AND source <> ?
+            AND part <> ? AND substr(part, 1, 1) <> ? ORDER BY id, source"""
+        return self._db.stream(sql, PEOPLE, PLACEHOLDER, PARTIAL)
 
     def mentioned_by(self, source: str) -> list[str]:
         """The ids of all entities with a statement from the source, retired or not."""

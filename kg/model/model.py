@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 import orjson
 from pyoxigraph import Quad, RdfFormat, parse
 
+from kg.model.entailment import Entailment
 from kg.model.structure import Document, StructureReader
 from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
 from kg.model.types import (
@@ -33,6 +34,8 @@ EXAMPLES = ROOT / "examples"
 SUFFIXES = {"schemas": ".json", "contexts": ".jsonld", "ontology": ".ttl", "shapes": ".ttl"}
 """The four folders of a model, and the suffix of the files in each."""
 TYPES_FILE = "schemas/types.json"
+ALIGNMENT_FILE = "ontology/alignment.ttl"
+"""Maps the built-in terms to standard ones. A user's model may define those again."""
 
 Files = Mapping[str, str]
 """The texts of one model, by paths such as `schemas/table.json`."""
@@ -50,6 +53,13 @@ def built_in_files() -> Files:
         for folder, suffix in SUFFIXES.items()
         for path in sorted((ROOT / folder).glob(f"*{suffix}"))
     }
+
+
+@cache
+def aligned_terms() -> frozenset[str]:
+    """The IRIs of the terms that `ALIGNMENT_FILE` declares."""
+    quads = parse(built_in_files()[ALIGNMENT_FILE], RdfFormat.TURTLE)
+    return frozenset(str(q.subject)[1:-1] for q in quads if q.predicate.value == RDF_TYPE)
 
 
 def ready_made_policies() -> dict[str, Path]:
@@ -107,6 +117,11 @@ class Model:
     def hierarchy(self) -> list[Quad]:
         return [quad for quad in self.ontology if quad.predicate.value == _SUBCLASS_OF]
 
+    @cached_property
+    def entailment(self) -> Entailment:
+        stored = ([f"<{iri}>" for iri in each.class_iris] for each in self.types.values())
+        return Entailment(self.ontology, {classes[0]: set(classes) for classes in stored})
+
     def kinds_of(self, iri: str) -> set[str]:
         """What the ontology says that a term is, such as `owl:Class`."""
         typed = (quad for quad in self.ontology if quad.predicate.value == RDF_TYPE)
@@ -162,11 +177,11 @@ class Model:
         return {row["name"]: self._type(rank, row) for rank, row in enumerate([*rows, edges])}
 
     def _classes(self, row: Document) -> list[str]:
-        """A user's class and its superclasses.
-
-        Oxigraph infers nothing, so entities carry them all.
-        """
-        return [*map(shorten, self.superclasses(term(row["classes"][0], self.prefixes)))]
+        """A user's class and its superclasses, except those that no built-in type carries."""
+        classes = self.superclasses(term(row["classes"][0], self.prefixes))
+        return [
+            shorten(each) for each in classes if each == classes[0] or each not in aligned_terms()
+        ]
 
     def _type(self, rank: int, row: Document) -> EntityType:
         return EntityType(

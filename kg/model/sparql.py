@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 from kg.errors import UsageError
+from kg.model.terms import iri
 
 MAX_QUERY_CHARACTERS = 100_000
+STATED_BY = iri("cg:statedBy")
+"""The graph has this property only for a query that names it."""
 
 SOLUTION_FORMATS = (
     "application/sparql-results+json",

@@ -169,7 +169,7 @@ class Store:
     def _forget_checkpoints(self) -> None:
         self.past.forget()
         if self._sandbox:
-            self._sandbox.checkpoints.forget()
+            self._sandbox.forget()
 
     def _drop_copies(self) -> None:
         if self.follower.is_running:

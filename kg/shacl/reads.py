@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+from kg.model.entailment import Entailment, inverse
 from kg.model.terms import TYPE, Nodes, Term
 from kg.shacl import graphs
 from kg.shacl.graphs import (
@@ -38,12 +39,19 @@ class Move(NamedTuple):
 
 
 class Reads:
-    """The automaton of one shape. `only` narrows it to one value of one parameter."""
+    """The automaton of one shape. `only` narrows it to one value of one parameter.
+
+    With an `entailment`, its steps are along the stored properties that entail the shape's.
+    """
 
     def __init__(
-        self, shapes: ShapesGraph, node: Term, only: tuple[str, Term] | None = None
+        self,
+        shapes: ShapesGraph,
+        node: Term,
+        only: tuple[str, Term] | None = None,
+        entailment: Entailment | None = None,
     ) -> None:
-        self._shapes = shapes
+        self._shapes, self._entailment = shapes, entailment
         self._states = itertools.count(_END + 1)
         self._entries: dict[Term, int] = {}
         self._leaving: dict[int, list[Move]] = defaultdict(list)
@@ -57,6 +65,15 @@ class Reads:
         self._arriving[end].append(move)
         if step:
             self.moves.append((start, step))
+
+    def _step(self, start: int, step: PredicatePath, end: int) -> None:
+        if self._entailment is None:
+            self._add(start, step, end)
+            return
+        for chain in self._entailment.chains(step.predicate):
+            states = [start, *(next(self._states) for _ in chain[1:]), end]
+            for place, link in enumerate(inverse(chain) if step.is_inverse else chain):
+                self._add(states[place], PredicatePath(*link), states[place + 1])
 
     def _shape(self, focus: int, node: Term, only: tuple[str, Term] | None = None) -> None:
         parameters, value = self._shapes.parameters(node), focus
@@ -74,7 +91,7 @@ class Reads:
         if name == "class":
             self._add(value, PredicatePath(TYPE), _END)
         elif name in COMPARISONS:
-            self._add(focus, PredicatePath(given), _END)
+            self._step(focus, PredicatePath(given), _END)
         elif name == "closed" and given == TRUE:
             self._add(value, PredicatePath(ANY), _END)
         elif name == "sparql":
@@ -97,7 +114,7 @@ class Reads:
         """Adds the moves of a path, and returns the state in which it ends."""
         end = next(self._states)
         if isinstance(path, PredicatePath):
-            self._add(start, path, end)
+            self._step(start, path, end)
         elif isinstance(path, Sequence):
             for part in path.parts:
                 start = self._path(start, part)

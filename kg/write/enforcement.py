@@ -16,8 +16,9 @@ from kg.governance.report import query_results
 from kg.governance.violations import ValidationResult
 from kg.graph.steps import Step
 from kg.model import terms
+from kg.model.entailment import Chain, Link, inverse
 from kg.model.entities import Change
-from kg.model.expansion import describe
+from kg.model.labels import labelled
 from kg.model.terms import TYPE, Nodes, Term
 from kg.runtime.store import Store
 from kg.shacl.graphs import SH
@@ -61,7 +62,7 @@ class TripleChange(NamedTuple):
 def _triple_changes(graph: CatalogGraph, changes: Sequence[Change]) -> Iterator[TripleChange]:
     for change in changes:
         before, after = change.before, graph.entity(change.after.id)
-        old = describe(before) if before and not before.deleted else {}
+        old = labelled(before) if before and not before.deleted else {}
         new = graph.triples(after) if after else {}
         yield TripleChange(
             change.after.id, _without(new, old), _without(old, new), not (old and new)
@@ -112,7 +113,12 @@ class RuleIndex:
         self._by_node: dict[Term, list[Rule]] = defaultdict(list)
         self._by_subject: dict[Term, list[Rule]] = defaultdict(list)
         self._by_object: dict[Term, list[Rule]] = defaultdict(list)
+        self._by_link: dict[Term, list[tuple[Rule, Link, Chain]]] = defaultdict(list)
+        """The later links of the chains that make a target, each with the way back to it."""
         for rule in rules:
+            for chain in rule.targets.long_chains:
+                for place, link in enumerate(chain[1:], start=1):
+                    self._by_link[link.predicate].append((rule, link, inverse(chain[:place])))
             for index, targets in (
                 (self._by_class, rule.targets.classes),
                 (self._by_node, rule.targets.nodes),
@@ -133,7 +139,7 @@ class RuleIndex:
         whole = {each.id for each in changed if each.is_whole}
         starts: dict[tuple[int, Term], tuple[_PathStep, dict[str, TripleChange]]] = {}
         for each in changed:
-            for rule, focus in self._new_targets(each.added):
+            for rule, focus in self._new_targets(graph, each.added):
                 found[rule][focus].causes[each.id] = each
                 found[rule][focus].constraints = None
             for reader, node in self._starts(each):
@@ -148,7 +154,7 @@ class RuleIndex:
                     entry.constraints.append(reader.constraint)
         return found
 
-    def _new_targets(self, added: Nodes) -> Iterator[tuple[Rule, Term]]:
+    def _new_targets(self, graph: CatalogGraph, added: Nodes) -> Iterator[tuple[Rule, Term]]:
         for node, about in added.items():
             rules = [rule for each in about.get(TYPE, ()) for rule in self._by_class.get(each, ())]
             rules += self._by_node.get(node, ())
@@ -157,6 +163,10 @@ class RuleIndex:
             yield from ((rule, node) for rule in rules)
             for name in about.keys() & self._by_object.keys():
                 yield from ((rule, v) for rule in self._by_object[name] for v in about[name])
+            for name in about.keys() & self._by_link.keys():
+                for rule, link, back in self._by_link[name]:
+                    for start in about[name] if link.is_inverse else [node]:
+                        yield from ((rule, focus) for focus in graph.follow(start, back))
 
     def _starts(self, difference: TripleChange) -> Iterator[tuple[_PathStep, Term]]:
         """Each step of a rule that would take a changed triple, with the node that it starts at."""
@@ -214,7 +224,8 @@ def _by_rule(
     foci = {
         focus: entry.constraints
         for focus, entry in affected.items()
-        if entry.constraints is None or rule.targets.has(after, focus)
+        if (entry.constraints is None and not rule.targets.long_chains)
+        or rule.targets.has(after, focus)
     }
     for focus, breach in rule.new_breaches(before, after, foci):
         yield (
@@ -237,10 +248,9 @@ def _by_queries(store: Store, policy: Policy, changed: Sequence[TripleChange]) -
         return
     added = "".join(line for each in changed for line in terms.lines(each.added))
     removed = "".join(line for each in changed for line in terms.lines(each.removed))
-    checkpoints = store.sandbox.checkpoints
     try:
-        results = query_results(store, policy, checkpoints.altered([Step(0, added, removed)]))
-        earlier = query_results(store, policy, checkpoints.altered([])) if results else []
+        results = query_results(store, policy, [Step(0, added, removed)])
+        earlier = query_results(store, policy, []) if results else []
     except LimitError as error:
         if policy.mode == "enforce":
             raise

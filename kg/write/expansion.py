@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from functools import cache
 
-from kg.model import identity, kept, terms
+from kg.model import identity, kept, labels, terms
 from kg.model.entities import Entity
 from kg.model.expansion import describe_fields
 from kg.model.terms import TYPE, Description, Nodes, Term
@@ -40,7 +40,7 @@ class Neighbourhood:
         self._classes: dict[Term, Collection[Term]] = {}
 
     def triples(self, entity: Entity) -> Nodes:
-        return kept.added_to(self.of_fields(entity), entity)
+        return labels.added_to(kept.added_to(self.of_fields(entity), entity), entity)
 
     def of_fields(self, entity: Entity) -> Nodes:
         """The built-in shapes see these triples, since kept ones state no fact of the catalog's."""

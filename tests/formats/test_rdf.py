@@ -15,6 +15,7 @@ from kg.formats.export import native
 from kg.formats.export.options import FORMATS, Job
 from kg.formats.file_system import Located
 from kg.formats.inputs import Reader
+from kg.model import labels
 from kg.model.model import BUILT_IN
 from kg.model.records import Record
 from tests.builders import (
@@ -62,11 +63,13 @@ def test_pyld_and_rdflib_read_the_json_ld_with_no_other_file(full):
     assert set(rdflib.Graph().parse(data=exported(full, "turtle"), format="turtle")) == expected
 
 
-def test_the_export_is_the_graph_less_the_ontology(full):
+def test_the_export_is_the_graph_less_the_ontology_and_the_added_labels(full):
     ontology = set(parse(BUILT_IN.turtle("ontology"), RdfFormat.TURTLE))
     graph = set(parse(full.sparql("CONSTRUCT WHERE { ?s ?p ?o }").turtle, RdfFormat.TURTLE))
     export = list(parse(exported(full), RdfFormat.N_TRIPLES))
-    assert (set(export), len(export)) == (graph - ontology, len(graph - ontology))
+    added = {q for q in graph - set(export) if str(q.predicate) in labels.PROPERTIES}
+    stated = graph - ontology - added
+    assert (set(export), len(export)) == (stated, len(stated))
 
 
 @pytest.mark.parametrize("export_format", ["jsonld", "turtle", "ntriples", "jsonl"])

@@ -10,11 +10,14 @@ from pyoxigraph import RdfFormat, parse
 
 from kg import Catalog, RefusedError, UsageError
 from kg.governance import policies, report, violations
+from kg.model import identity
 from kg.model.model import BUILT_IN
+from kg.model.terms import PREFIXES
 from kg.shacl import validator
 from kg.shacl.graphs import ShapesGraph
 from kg.write import enforcement
 from tests.builders import READY_MADE, SHACL_PREFIXES, edge, entity, exported, load, table
+from tests.entailed import entailed
 
 PATHS = [
     "om:hasOwner",
@@ -136,12 +139,19 @@ def write(catalog, verb, *arguments):
         pass
 
 
-def by_pyshacl(catalog, shapes):
-    data = [*parse(exported(catalog), RdfFormat.N_TRIPLES), *BUILT_IN.hierarchy]
+def as_exported(catalog):
+    return [*parse(exported(catalog), RdfFormat.N_TRIPLES), *BUILT_IN.hierarchy]
+
+
+def with_entailed(catalog):
+    return [q for q in entailed(catalog) if q.subject.value.startswith(identity.SCHEME)]
+
+
+def by_pyshacl(data, shapes):
     return Counter(result.breach for result in validator.validate(data, shapes))
 
 
-def hold_equal(text, writes, folder):
+def hold_equal(text, writes, folder, read=as_exported):
     """Compares with pySHACL after each commit, and again in the final report."""
     shapes, found = policies.triples_of(text), []
     result_of, validate = violations.result_of, enforcement._validate  # noqa: SLF001
@@ -164,10 +174,10 @@ def hold_equal(text, writes, folder):
             )
         every = ShapesGraph(shapes)
         is_nested = any({"path", "property"} <= every.parameters(n).keys() for n in every.nodes)
-        states = [by_pyshacl(catalog, shapes)]
+        states = [by_pyshacl(read(catalog), shapes)]
 
         def settle():
-            states.append(by_pyshacl(catalog, shapes))
+            states.append(by_pyshacl(read(catalog), shapes))
             new = states[-1] - states[-2]
             # A target may come to reach a nested result that another has, or has just lost.
             assert new.keys() <= set(found) <= (states[-1] if is_nested else new).keys(), text
@@ -200,3 +210,41 @@ def test_many_generated_policies_agree_with_pyshacl(tmp_path_factory, text, writ
 def test_the_ready_made_policies_agree_with_pyshacl(tmp_path_factory, writes):
     text = "".join(path.read_text() for path in READY_MADE)
     hold_equal(text, writes, tmp_path_factory.mktemp("policy"))
+
+
+STANDARD_PATHS = [
+    "dct:title",
+    "dct:hasPart",
+    "dcat:keyword",
+    "(dcat:keyword [sh:inversePath dcat:keyword])",
+    "([sh:oneOrMorePath dct:isPartOf] prov:wasAttributedTo dct:title)",
+    "(prov:wasGeneratedBy prov:used)",
+    "om:owns",
+    "om:downstream",
+    "(dcat:theme skos:topConceptOf skos:hasTopConcept)",
+]
+STANDARD_TARGETS = [
+    *(f"sh:targetClass {name}" for name in ("prov:Entity", "om:Entity", "prov:Agent")),
+    *(
+        f"sh:target{end}Of {name}"
+        for end in ("Subjects", "Objects")
+        for name in ("dcat:keyword", "dct:hasPart", "om:upstream", "dcat:contactPoint")
+    ),
+]
+STANDARD_POLICIES = st.builds(
+    (
+        SHACL_PREFIXES
+        + "".join(f"@prefix {name}: <{PREFIXES[name]}> ." for name in ("dcat", "skos"))
+        + ":shape a sh:NodeShape ; {} ; sh:property [sh:path {} ; {}] ."
+    ).format,
+    st.sampled_from(STANDARD_TARGETS),
+    st.sampled_from(STANDARD_PATHS),
+    ON_PATHS | st.sampled_from(["sh:class prov:Entity", "sh:disjoint dct:hasPart"]),
+)
+
+
+@pytest.mark.integration
+@settings(max_examples=30)
+@given(STANDARD_POLICIES, st.lists(WRITES, min_size=3, max_size=6))
+def test_policies_in_standard_words_agree_with_pyshacl(tmp_path_factory, text, writes):
+    hold_equal(text, writes, tmp_path_factory.mktemp("policy"), with_entailed)

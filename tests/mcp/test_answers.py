@@ -176,7 +176,7 @@ def terms_left_out(catalog):
     query = "SELECT DISTINCT ?t { { ?s ?t ?o } UNION { ?s a ?t } FILTER STRSTARTS(STR(?s), 'urn:uuid:') }"
     prefixes = PREFIXES | {"shop": "https://shop.example/terms/"}
     used = {shorten(row["t"], prefixes) for row in catalog.sparql(query).rows}
-    return used - set(re.findall(r"\w+:\w+", summary))
+    return used - set(re.findall(r"\w+:\w+|(?<=<)[^<> ]+(?=>)", summary))
 
 
 def test_the_vocabulary_has_every_term_of_a_full_graph_and_get_reads_each_entity(catalog):

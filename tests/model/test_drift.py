@@ -14,7 +14,8 @@ from kg import Catalog
 from kg.model import expansion
 from kg.model.documents import places
 from kg.model.expansion import expand, nodes
-from kg.model.model import BUILT_IN, ROOT
+from kg.model.labels import labelled
+from kg.model.model import BUILT_IN, ROOT, aligned_terms
 from kg.model.structure import Kind
 from kg.model.terms import PREFIXES, RDF_TYPE, term
 from kg.write.schema import violations
@@ -99,7 +100,14 @@ def test_the_ontology_has_the_terms_that_the_graph_uses_and_no_others(everything
     quads = [quad for entity in everything for quad in expand(entity)]
     used = {q.object.value if q.predicate.value == RDF_TYPE else q.predicate.value for q in quads}
     superclasses = {str(name) for name in ONTOLOGY.objects(None, RDFS.subClassOf)}
-    assert used | superclasses == DEFINED
+    labels = {
+        name[1:-1] for entity in everything for name in labelled(entity)[f"<{entity.iri}>"]
+    } - {RDF_TYPE}
+    entailed = {name for name in DEFINED if BUILT_IN.entailment.is_entailed(f"<{name}>")}
+    assert used | superclasses | labels | entailed == DEFINED - {
+        term("cg:path"),
+        term("cg:statedBy"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -131,7 +139,8 @@ def test_a_context_has_no_term_that_its_schema_lacks(entity_type):
 @pytest.mark.parametrize("entity_type", TYPES, ids=lambda t: t.name)
 def test_a_type_carries_its_class_and_its_direct_superclasses(entity_type):
     own, *others = map(term, entity_type.classes)
-    assert set(others) == set(map(str, ONTOLOGY.objects(rdflib.URIRef(own), RDFS.subClassOf)))
+    direct = set(map(str, ONTOLOGY.objects(rdflib.URIRef(own), RDFS.subClassOf)))
+    assert set(others) == direct - aligned_terms()
 
 
 def test_every_term_has_a_label_and_a_definition():

@@ -236,8 +236,8 @@ def test_the_work_follows_the_changes_and_not_the_catalogs_size(tmp_path, clock,
             moment, described = clock.moment(), []
             catalog.rename("b", "z")
             catalog.delete("c")
-            describe = steps.describe
-            patch.setattr(steps, "describe", lambda e: described.append(e) or describe(e))
+            describe = steps.labelled
+            patch.setattr(steps, "labelled", lambda e: described.append(e) or describe(e))
             ticks.clear()
             assert reached(catalog.impact("a", as_of=moment)) == {"b": 1, "c": 2}
             cold = len(described)

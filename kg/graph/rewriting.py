@@ -1,0 +1,192 @@
+"""Rewrites a query so that it also finds what the ontology entails.
+
+Oxigraph shows no syntax tree. So this reads the tokens, tracks just enough of the grammar to know
+where a property stands, and puts the property's path there. Oxigraph judges the syntax afterwards.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from enum import Enum, auto
+from functools import cache
+from typing import NamedTuple
+from urllib.parse import urljoin
+
+from kg.errors import LimitError
+from kg.model.entailment import Entailment
+from kg.model.terms import TYPE, Term
+
+_MOST_CHARACTERS = 10_000_000
+_LOCAL = r"(?:[\w:%·-]|\\.)"
+_TOKEN = re.compile(
+    rf"""(?P<blank>(?:\s|\#[^\n\r]*)+)
+    |(?P<name><[^<>"{{}}|^`\s]*+>|(?:\w[\w.·-]{{0,200}}+)?:(?:{_LOCAL}|\.++(?={_LOCAL}))*+)
+    |(?P<value>[?$][\w·]+|@[\w-]+|\d+\.\d*[eE][+-]?\d+|\d*\.?\d+(?:[eE][+-]?\d+)?
+        |(?P<long>'{{3}}|"{{3}})(?:\\.|.)*?(?:(?P=long)|\Z)
+        |(?P<short>['"])(?:\\.|.)*?(?:(?P=short)|\Z)|(?:true|false)\b)
+    |(?P<word>\w+)
+    |(?P<mark><<|>>|\{{\||\|\}}|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_OPERATOR = re.compile("(?P<mark><)")
+_OPENING, _CLOSING = ("(", "[", "{", "<<", "{|"), (")", "]", "}", ">>", "|}")
+
+
+class Rewritten(NamedTuple):
+    text: str
+    properties: frozenset[Term]
+    """The properties that the query's patterns name."""
+
+
+class _At(Enum):
+    """What the next token is part of."""
+
+    CLAUSES = auto()
+    """A query, outside its patterns."""
+    SUBJECT = auto()
+    VERB = auto()
+    NEGATED = auto()
+    """A property after `!`, which stands for stored triples as a variable does."""
+    PATH = auto()
+    """After a property: either more of the path, or the object."""
+    OBJECT = auto()
+    CALL = auto()
+    """After FILTER or BIND, before its bracket."""
+    EXPRESSION = auto()
+    VALUES = auto()
+    DATA = auto()
+    """Holds no pattern: a template, the rows of VALUES, or a quoted triple."""
+
+
+def rewrite(query: str, prefixes: Mapping[str, str], entailment: Entailment) -> Rewritten:
+    return _Rewriter(query, prefixes, entailment).run()
+
+
+class _Rewriter:
+    def __init__(self, query: str, prefixes: Mapping[str, str], entailment: Entailment) -> None:
+        self._query, self._prefixes, self._entailment = query, dict(prefixes), entailment
+        self._is_inferred = cache(entailment.is_inferred)
+        self._base = ""
+        self._stack = [_At.CLAUSES]
+        self._before = ["", ""]
+        """The last two tokens."""
+        self._properties: set[Term] = set()
+        self._template: tuple[int, int] | None = None
+        """In `CONSTRUCT WHERE`: the place of WHERE in the output, and of its brace in the query."""
+
+    def run(self) -> Rewritten:
+        output: list[str] = []
+        position, size, after_operand, where = 0, 0, False, 0
+        while position < len(self._query):
+            # In `?a<?b&&?c>1`, what looks like an IRI is two comparisons.
+            compares = after_operand and self._stack[-1] is _At.EXPRESSION
+            token = compares and _OPERATOR.match(self._query, position)
+            token = token or _TOKEN.match(self._query, position)
+            assert token
+            text, position = token[0], token.end()
+            if token.lastgroup != "blank":
+                where = len(output) if text.upper() == "WHERE" else where
+                if text == "{" and [*map(str.upper, self._before)] == ["CONSTRUCT", "WHERE"]:
+                    self._template = (where, token.start())
+                text = self._take(token) or text
+                if self._template and len(self._stack) == 1:
+                    # The short form takes no path, so its template is written out.
+                    (place, start), self._template = self._template, None
+                    output[place] = f"{self._query[start:position]} WHERE"
+                self._before = [self._before[1], token[0]]
+                after_operand = token.lastgroup in ("name", "value") or token[0] in _CLOSING
+            output.append(text)
+            if (size := size + len(text)) > _MOST_CHARACTERS:
+                raise LimitError("The query names too many broad properties. Split it.")
+        return Rewritten("".join(output), frozenset(self._properties))
+
+    def _take(self, token: re.Match[str]) -> str | None:
+        """Follows the grammar by one token, and returns what is to replace the token."""
+        text, stack = token[0], self._stack
+        if text in _CLOSING:
+            del stack[max(1, len(stack) - 1) :]
+        elif stack[-1] is _At.DATA:
+            stack += [_At.DATA] * (text in _OPENING)
+        elif stack[-1] is _At.VALUES:
+            stack[-1:] = {"{": [_At.DATA], "(": [_At.VALUES, _At.DATA]}.get(text, [_At.VALUES])
+        elif stack[-1] is _At.CALL:
+            stack[-1] = {"{": _At.SUBJECT, "(": _At.EXPRESSION}.get(text, _At.CALL)
+        elif stack[-1] in (_At.CLAUSES, _At.EXPRESSION):
+            self._outside_patterns(text)
+        elif token.lastgroup == "word" and text != "a":
+            self._keyword(text.upper())
+        else:
+            return self._in_pattern(token)
+        return None
+
+    def _outside_patterns(self, text: str) -> None:
+        earlier, last = self._before
+        if text == "{":
+            self._stack.append(_At.DATA if last.upper() == "CONSTRUCT" else _At.SUBJECT)
+        elif text in _OPENING:
+            self._stack.append(_At.EXPRESSION)
+        elif text.upper() == "VALUES":
+            self._stack.append(_At.VALUES)
+        elif earlier.upper() == "PREFIX":
+            self._prefixes[last[:-1]] = self._iri(text)[1:-1]
+        elif last.upper() == "BASE":
+            self._base = self._iri(text)[1:-1]
+
+    def _keyword(self, word: str) -> None:
+        self._stack[-1] = _At.CLAUSES if word.startswith("SELECT") else _At.SUBJECT
+        if word.startswith(("FILTER", "BIND")):
+            self._stack.append(_At.CALL)
+        elif word == "VALUES":
+            self._stack.append(_At.VALUES)
+
+    def _in_pattern(self, token: re.Match[str]) -> str | None:
+        text, stack, at = token[0], self._stack, self._stack[-1]
+        if text in (".", "{"):
+            stack[-1:] = [_At.SUBJECT] * (1 + (text == "{"))
+        elif text == ";" or (at is _At.PATH and text in ("/", "|")):
+            stack[-1] = _At.VERB
+        elif at in (_At.VERB, _At.NEGATED):
+            return self._verb(token)
+        elif not (at is _At.PATH and text in ("*", "+", "?")):
+            stack[-1] = _At.VERB if at is _At.SUBJECT else _At.OBJECT
+            if text in _OPENING:
+                stack.append({"[": _At.VERB, "(": _At.OBJECT}.get(text, _At.DATA))
+        return None
+
+    def _verb(self, token: re.Match[str]) -> str | None:
+        text, is_negated = token[0], self._stack[-1] is _At.NEGATED
+        if text == "^":
+            return None
+        self._stack[-1] = _At.NEGATED if text == "!" else _At.PATH
+        if text == "(":
+            self._stack.append(_At.DATA if is_negated else _At.VERB)
+        if is_negated or token.lastgroup not in ("name", "word"):
+            return None
+        name = TYPE if text == "a" else self._iri(text)
+        self._properties.add(name)
+        if name == TYPE:
+            return self._type_path(token)
+        return self._entailment.path(name) if self._entailment.is_entailed(name) else None
+
+    def _type_path(self, verb: re.Match[str]) -> str | None:
+        """The path for `a`. A class that its nodes are stored with needs none."""
+        following = self._tokens_from(verb.end())
+        value, after = next(following, None), next(following, None)
+        if value and after and after[0] != "," and self._before[1] != "^":
+            if value.lastgroup == "name" and not self._is_inferred(self._iri(value[0])):
+                return None
+            if value.lastgroup == "value":
+                return self._entailment.open_type_path
+        return self._entailment.path(TYPE)
+
+    def _tokens_from(self, position: int) -> Iterator[re.Match[str]]:
+        return (t for t in _TOKEN.finditer(self._query, position) if t.lastgroup != "blank")
+
+    def _iri(self, name: str) -> Term:
+        if not name.startswith("<"):
+            prefix, _, local = name.replace("\\", "").partition(":")
+            return f"<{self._prefixes.get(prefix, '')}{local}>"
+        if self._base and ":" not in name:
+            with suppress(ValueError):  # `urljoin` drops an empty fragment.
+                return f"<{urljoin(self._base, name[1:-1])}{'#' * name.endswith('#>')}>"
+        return name
