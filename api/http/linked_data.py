@@ -19,4 +19,6 @@ def wanted(call: Call) -> str | None:
 
 
 def response(view: View, entity: Entity, media_type: str, base_iri: str | None = None) -> Response:
-    return Response(GetTriples(entity, media_type, base_iri).run(view), media_type=media_type)
+    """With `base_iri`, it answers a link, and has the entity's lineage for the client to follow."""
+    triples = GetTriples(entity, media_type, base_iri, with_lineage=base_iri is not None)
+    return Response(triples.run(view), media_type=media_type)

@@ -9,7 +9,16 @@ from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.foreign import resolver
 from kg.model.limits import MAX_NAME_PARTS
-from kg.model.references import Directory, Reference, by_id, by_name, candidates, likeliest, suggest
+from kg.model.references import (
+    Directory,
+    Reference,
+    by_id,
+    by_name,
+    candidates,
+    likeliest,
+    published,
+    suggest,
+)
 from kg.model.structure import Document
 
 Ref = str | Document
@@ -45,7 +54,7 @@ def find(
     if not isinstance(ref, str | dict):
         raise UsageError(f"A reference is a name, an id or an object, not {ref!r}.")
     reference = Reference.of(
-        identity.from_link(ref) if isinstance(ref, str) else ref, directory.model
+        published(directory, ref) if isinstance(ref, str) else ref, directory.model
     )
     _require_text(reference)
     gone = None

@@ -83,6 +83,11 @@ ADDRESS_PROPERTIES = frozenset(
 
 _PLAIN = r"(?:[\w.~!$&'()*+,;=:-]|%[0-9A-Fa-f]{2})"
 _SERVER = re.compile(rf"https?://(?:[\w.-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]+)?(?:/{_PLAIN}+)*")
+_ID = "{id}"
+_NAMESPACE_IRI = re.compile(rf"(?:{_SERVER.pattern}(?:/?#{_PLAIN}*|/)?|urn:{_PLAIN}+)")
+_IN_NAMESPACE = re.compile(
+    r"((?:https?|urn):.*?)([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})([#/].+)?"
+)
 _LINK = re.compile(rf"https?://[^?#]+{LINK_PATH}([0-9a-f-]{{36}})(#.*)?")
 
 
@@ -97,10 +102,38 @@ def server_address(base_iri: str) -> str:
     return address
 
 
+def base_of(base_iri: str) -> str:
+    """A server's address, or a namespace of the user's own, which then ends in `{id}`."""
+    is_server = base_iri.endswith(LINK_PATH)
+    if is_server or not base_iri.endswith((_ID, "/id/", "#", ":")):
+        return server_address(base_iri)
+    if not _NAMESPACE_IRI.fullmatch(namespace := base_iri.removesuffix(_ID)):
+        raise UsageError(
+            "--base-iri is a namespace such as https://data.example.com/id/, with no user or query."
+        )
+    return namespace + _ID
+
+
+def is_namespace(base_iri: str) -> bool:
+    return base_iri.endswith(_ID)
+
+
 def to_link(iri: str, base_iri: str | None) -> str:
-    if base_iri and iri.startswith(SCHEME):
-        return f"{base_iri}{LINK_PATH}{iri.removeprefix(SCHEME)}"
-    return iri
+    if not (base_iri and iri.startswith(SCHEME)):
+        return iri
+    rest = iri.removeprefix(SCHEME)
+    if not is_namespace(base_iri):
+        return f"{base_iri}{LINK_PATH}{rest}"
+    # An IRI has only one fragment, so there a column follows a slash.
+    return base_iri.removesuffix(_ID) + (rest.replace("#", "/") if "#" in base_iri else rest)
+
+
+def in_namespace(iri: str) -> tuple[str, str] | None:
+    """The namespace of an IRI that ends in an id, and what the IRI would be in the catalog."""
+    match = _IN_NAMESPACE.fullmatch(iri)
+    if match is None or (match[3] and match[3][0] != ("/" if "#" in match[1] else "#")):
+        return None
+    return match[1], SCHEME + match[2] + (f"#{match[3][1:]}" if match[3] else "")
 
 
 def from_link(iri: str) -> str:

@@ -179,7 +179,17 @@ def candidates(
         found = by_name(directory, reference.text, types)  # The colon was part of the name.
     if not found and ":" in reference.name and (entity := known_as(directory, reference.name)):
         return [entity]
+    if not found and (entity_id := identity.parse_id(published(directory, reference.text))):
+        found = [each for each in [by_id(directory, entity_id)] if each and not each.is_edge]
     return likeliest(found or known_to_tools(directory, reference.name))
+
+
+def published(directory: Directory, iri: str) -> str:
+    """The catalog's IRI for one that an export wrote, in any namespace. Others stay as they are."""
+    found = identity.in_namespace(iri)
+    if found and directory.entity(identity.id_of(found[1])) and not known_as(directory, iri):
+        return found[1]
+    return identity.from_link(iri)
 
 
 def known_to_tools(directory: Directory, text: str) -> list[Entity]:

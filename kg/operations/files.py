@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
+import orjson
 from msgspec.structs import replace
 
 from kg.check.report import CheckOptions, CheckReport
@@ -53,7 +54,7 @@ class Export(Read[ExportReport], frozen=True):
     domains: Annotated[tuple[Ref, ...], Doc("Only what is in this domain.", name="domain")] = ()
     types: Types = ()
     lineage: Annotated[Ref | None, Doc("Only this asset and its lineage.")] = None
-    base_iri: Annotated[str | None, Doc("The URL of the server that the export links to.")] = None
+    base_iri: Annotated[str | None, Doc("The server's URL, or your own namespace for ids.")] = None
     publisher: Annotated[str | None, Doc("Who publishes the catalog, for DCAT.")] = None
     as_of: AsOf = None
 
@@ -89,8 +90,31 @@ class GetTriples(Read[bytes], frozen=True):
     entity: Entity
     media_type: str
     base_iri: str | None = None
+    with_lineage: bool = False
+    """Whether the edges that start or end at the entity come too."""
 
     def run(self, view: View) -> bytes:
+        own = self._written(view)
+        edges = view.edges_of(self.entity) if self.with_lineage else []
+        if not edges:
+            return own
+        chosen = _RDF_FORMATS[self.media_type]
+        chosen.write(Job(edges, view.directory, output := io.BytesIO(), self.base_iri))
+        if chosen is not FORMATS["jsonld"]:
+            return own + output.getvalue()
+        document, lineage = orjson.loads(own), orjson.loads(output.getvalue())
+        prefixes = {key: iri for key, iri in lineage["@context"].items() if key != "@version"}
+        if isinstance(context := document["@context"], dict):
+            document["@context"] = prefixes | context
+        else:
+            document["@context"] = [
+                prefixes,
+                *(context if isinstance(context, list) else [context]),
+            ]
+        key = "@graph" if "@graph" in document else "@included"
+        return orjson.dumps(document | {key: [*document.get(key, ()), *lineage["@graph"]]})
+
+    def _written(self, view: View) -> bytes:
         from kg.formats.export.native import compacted
 
         chosen, output = _RDF_FORMATS[self.media_type], io.BytesIO()

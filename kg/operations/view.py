@@ -5,17 +5,19 @@ from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from kg.errors import NotFoundError, UsageError, Warn
+from kg.graph import links
 from kg.ledger.ledger import Ledger
 from kg.ledger.past import PastLedger
 from kg.model import finder
 from kg.model.actors import Actor
-from kg.model.entities import Entity
+from kg.model.entities import ENDS, Entity
 from kg.model.filters import Position, Selection
 from kg.model.finder import Ref, Subject
 from kg.model.model import Model
-from kg.model.sparql import QueryLimits, ResultFile
+from kg.model.sparql import MAX_QUERY_CHARACTERS, QueryLimits, ResultFile
 from kg.model.statements import Statement
 from kg.model.times import Moment, iso, parse_time
+from kg.model.types import LINEAGE
 from kg.runtime.store import Store
 from kg.search.hits import SearchResult
 
@@ -197,10 +199,21 @@ class View:
         with self._store.search.reading() as index:
             return search(index.searcher(), self.ledger, text, limit, offset)
 
+    def edges_of(self, entity: Entity) -> list[Entity]:
+        """The edges that start or end at an entity. The past has no index of them."""
+        found = (
+            self.ledger.referring(entity.id, [LINEAGE], fields_only=False)
+            if self.time is None
+            else self.directory.live_entities([LINEAGE])
+        )
+        return [edge for edge in found if entity.iri in map(edge.document.get, ENDS)]
+
     def sparql(
         self, query: str, limits: QueryLimits, solutions_as: str, graphs_as: str
     ) -> ResultFile:
         """`solutions_as` and `graphs_as` are the media types for a SELECT and a CONSTRUCT."""
+        if len(query) <= MAX_QUERY_CHARACTERS:  # The sandbox refuses a longer one.
+            query = links.resolved(query, self.ledger)
         self.close()
         if self.time is None:
             return self._store.sandbox.run(query, limits, solutions_as, graphs_as)

@@ -81,6 +81,7 @@ class EntityNames:
     def new_id(self, node: str) -> str | None:
         """The id that a node brings. One that the catalog knows may since have been merged."""
         same = self._graph.links(node, "owl:sameAs") if node in self.exported else []
+        same = [*map(identity.from_link, same)]
         if any(map(self._known, (node, *same))):
             return None
         return next(filter(None, map(identity.parse_id, (node, *same))), None)

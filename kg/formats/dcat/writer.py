@@ -57,9 +57,10 @@ def _type_concept(entity_type: EntityType) -> Document:
 
 def _catalog(job: Job) -> Document:
     whose = f" of {job.publisher}" if job.publisher else ""
-    address = job.base_iri and f"{job.base_iri}/api/kg/export?format=dcat"
+    is_served = job.base_iri and not identity.is_namespace(job.base_iri)
+    address = is_served and f"{job.base_iri}/api/kg/export?format=dcat"
     catalog: Document = {
-        "@id": address or identity.iri(job.ledger.id_at(0)),
+        "@id": address or job.link(identity.iri(job.ledger.id_at(0))),
         "@type": "dcat:Catalog",
         "dct:title": f"Data catalog{whose}",
         "dct:description": f"The data assets{whose}, with their lineage and business terms.",

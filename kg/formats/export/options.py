@@ -120,7 +120,7 @@ class ExportOptions:
                 "For an earlier time, use another format."
             )
         if self.base_iri is not None:
-            object.__setattr__(self, "base_iri", identity.server_address(self.base_iri))
+            object.__setattr__(self, "base_iri", identity.base_of(self.base_iri))
         object.__setattr__(self, "publisher", " ".join((self.publisher or "").split()) or None)
         if self.publisher and not self.publisher.isprintable():
             raise UsageError("The publisher needs a name of printable characters.")

@@ -16,7 +16,7 @@ from kg.formats.file_system import DISK, Located
 from kg.formats.text import Text, unreadable
 from kg.model import identity, limits
 from kg.model.contexts import Contexts, own_context
-from kg.model.terms import RDF_TYPE
+from kg.model.terms import RDF_TYPE, term
 
 UNMAPPED = "urn:catagraph:unmapped:"
 """JSON-LD drops a key that its context lacks. Under this vocabulary it shows instead."""
@@ -30,6 +30,10 @@ SYNTAXES = {
 }
 FIRST_LINES = {r"<\?xml|<rdf:RDF": ".rdf", r"(?i:@?prefix\s+\S*:|@?base\s+<)|<|_:": ".ttl"}
 _XML_ENTITY = re.compile(r"""<!ENTITY\s+\S+\s+(?:"([^"]*)"|'([^']*)')""")
+
+_ENTITY_TYPE, _LABEL, _SAME_AS = (
+    NamedNode(term(name)) for name in ("cg:entityType", "rdfs:label", "owl:sameAs")
+)
 
 Value = str | Literal
 """An IRI, a blank node's `_:` label, or a literal."""
@@ -154,6 +158,32 @@ def index(quads: Iterable[Quad]) -> dict[str, dict[str, list[Value]]]:
         node = identity.from_link(subject.value) if type(subject) is NamedNode else str(subject)
         nodes.setdefault(node, {}).setdefault(predicate, []).append(value)
     return nodes
+
+
+def with_our_iris(triples: list[Quad]) -> list[Quad]:
+    """Gives the entities of an export their ids back, if it was written in a user's namespace."""
+    exported = {quad.subject for quad in triples if quad.predicate == _ENTITY_TYPE}
+    if not exported:
+        return triples
+    # In DCAT, an entity that came as RDF has its own IRI, which may end in an id of another's.
+    native = {quad.subject for quad in triples if quad.predicate == _LABEL}
+    foreign = {quad.subject for quad in triples if quad.predicate == _SAME_AS} - native
+    found = (identity.in_namespace(str(node)[1:-1]) for node in exported - foreign)
+    namespaces = {each[0] for each in found if each} - {identity.SCHEME}
+    if not namespaces:
+        return triples
+
+    def ours(node: Any) -> Any:
+        parts = identity.in_namespace(node.value) if type(node) is NamedNode else None
+        return NamedNode(parts[1]) if parts and parts[0] in namespaces else node
+
+    def restored(quad: Quad) -> Quad:
+        is_own_link = quad.predicate == _SAME_AS and quad.subject in foreign
+        is_address = quad.predicate.value in identity.ADDRESS_PROPERTIES and not is_own_link
+        value = quad.object if is_address else ours(quad.object)
+        return Quad(ours(quad.subject), quad.predicate, value)
+
+    return [*map(restored, triples)]
 
 
 def local_name(iri: str) -> str:

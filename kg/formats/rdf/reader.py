@@ -14,7 +14,7 @@ from kg.formats.dcat import reader as dcat
 from kg.formats.dcat.graph import catalog_nodes, rank
 from kg.formats.rdf import keeping, skos
 from kg.formats.rdf.keeping import Keeper, is_tagged, own_iri
-from kg.formats.rdf.parsing import UNMAPPED, Value, index, split
+from kg.formats.rdf.parsing import UNMAPPED, Value, index, split, with_our_iris
 from kg.model import identity, kept, limits, names
 from kg.model.model import BUILT_IN
 from kg.model.records import RawGraph, Reading, Record, Rejection
@@ -52,7 +52,7 @@ def read(
     triples: list[Quad], file: str, source: str, directory: Directory | None
 ) -> Iterator[Reading]:
     model = directory.model if directory else BUILT_IN
-    stated = keeping.without_restated(triples, model)
+    stated = keeping.without_restated(with_our_iris(triples), model)
     keeper = Keeper(stated)
     catalog, ours = split(stated, catalog_nodes(stated, model))
     concepts, ours = split(ours, skos.subjects(ours))

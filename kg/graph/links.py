@@ -1,0 +1,26 @@
+"""Lets a SPARQL query name an entity by the link that an export or a server gave for it."""
+
+import re
+
+from kg.model import identity
+from kg.model.references import Directory, published
+
+_TOKEN = re.compile(
+    r"""<(?P<iri>[^\s<>"{}|^`\\]*)>"""
+    r"""|(?P<quotes>"{3}|'{3}|["'])(?:\\.|[^\\])*?(?:(?P=quotes)|\\?\Z)"""
+    r"|#[^\n]*|\\.",
+    re.DOTALL,
+)
+"""An IRI, or a text, a comment or an escape, which stay as they are."""
+
+
+def resolved(query: str, directory: Directory) -> str:
+    """The query with the catalog's IRIs in place of links. Spaces keep each error in its column."""
+
+    def replaced(token: re.Match[str]) -> str:
+        if not (iri := token["iri"]):
+            return token[0]
+        ours = identity.SCHEME if iri.endswith(identity.LINK_PATH) else published(directory, iri)
+        return f"<{ours}>".ljust(len(token[0]))
+
+    return _TOKEN.sub(replaced, query)
