@@ -213,7 +213,7 @@ class View:
     ) -> ResultFile:
         """`solutions_as` and `graphs_as` are the media types for a SELECT and a CONSTRUCT."""
         if len(query) <= MAX_QUERY_CHARACTERS:  # The sandbox refuses a longer one.
-            query = links.resolved(query, self.ledger)
+            query = links.resolved(query, self.directory)
         self.close()
         if self.time is None:
             return self._store.sandbox.run(query, limits, solutions_as, graphs_as)
