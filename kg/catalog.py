@@ -76,7 +76,14 @@ from kg.operations.policies import (
 )
 from kg.operations.quality import ListTests, QualityReport
 from kg.operations.retention import Retention, RetentionReport, RetentionStatus
-from kg.operations.standards import AddStandard, ListStandards, RemoveStandard
+from kg.operations.standards import (
+    AddStandard,
+    GetContext,
+    Hold,
+    ListStandards,
+    Release,
+    RemoveStandard,
+)
 from kg.progress import Progress, silent
 from kg.runtime.folder import BusyError, ServerAddress, has_catalog, ledger_of, server_of
 from kg.runtime.purging import encrypt_stored
@@ -161,13 +168,16 @@ class Catalog:
         dry_run: bool = False,
         topic: str | None = None,
         moved: bool = False,
+        standard: str | None = None,
     ) -> IngestReport:
         """Stores each valid record, and lists the others. An input may be a record itself.
 
         With `topic`, the one input is that topic's Avro, Protobuf or JSON Schema. With `moved`, a
-        dbt project's tables move to where its manifest builds them.
+        dbt project's tables move to where its manifest builds them. With `standard`, what does
+        not conform to it is refused.
         """
-        return self._run(Ingest(paths, source, service, sync, force, atomic, dry_run, topic, moved))
+        how = sync, force, atomic, dry_run
+        return self._run(Ingest(paths, source, service, *how, topic, moved, standard))
 
     def crawl(
         self,
@@ -197,9 +207,14 @@ class Catalog:
         )
         return crawl(self._run, url, options)
 
-    def validate(self, *paths: Inputs, shapes: Inputs = ()) -> ValidationReport:
-        """Checks as `ingest` would, and against the SHACL in `shapes`. Stores nothing."""
-        return self._run(Validate(paths, shapes))
+    def validate(
+        self, *paths: Inputs, shapes: Inputs = (), standard: str | None = None
+    ) -> ValidationReport:
+        """Checks as `ingest` would, and against the SHACL in `shapes`. Stores nothing.
+
+        With `standard`, the report is that standard's verdict on the files as they came.
+        """
+        return self._run(Validate(paths, shapes, standard))
 
     def check(
         self,
@@ -376,7 +391,7 @@ class Catalog:
         With a JSON-LD `frame`, the export is held in this process's memory and reshaped.
         """
         filters = _many(services), _many(domains), _many(types), lineage
-        with writing_to(output) as file, framing(frame, format, file) as stream:
+        with writing_to(output) as file, framing(frame, format, file, self._context) as stream:
             return self._run(Export(lambda: stream, format, *filters, base_iri, publisher, as_of))
 
     def sources(self) -> list[SourceStatus]:
@@ -425,8 +440,22 @@ class Catalog:
     def standards(self) -> list[Standard]:
         return self._run(ListStandards())
 
+    def _context(self, url: str) -> str | None:
+        return None if url.startswith("file:") else self._run(GetContext(url))
+
     def remove_standard(self, name: str) -> None:
         self._run(RemoveStandard(name))
+
+    def hold_to_standard(
+        self, name: str, *, sources: Sequence[str] = (), tokens: Sequence[str] = ()
+    ) -> Standard:
+        """From now on, what these send by any protocol is refused unless it conforms."""
+        return self._run(Hold(name, _many(sources), _many(tokens)))
+
+    def release_from_standard(
+        self, *, sources: Sequence[str] = (), tokens: Sequence[str] = ()
+    ) -> int:
+        return self._run(Release(_many(sources), _many(tokens)))
 
     def add_policy(
         self,

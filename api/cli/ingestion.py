@@ -60,7 +60,7 @@ def ingest(paths: Sequence[str], dry_run: bool, **fields: Any) -> None:
     """
     with (
         with_standard_input(paths) as inputs,
-        opened(create=not dry_run, optional=True) as catalog,
+        opened(create=not (dry_run or fields["standard"]), optional=True) as catalog,
     ):
         report = catalog.ingest(inputs, dry_run=dry_run, **fields)
     _end_ingestion(report, dry_run=dry_run)
@@ -104,7 +104,7 @@ def _ingestion(report: IngestReport, *, dry_run: bool = False) -> str:
     default="text",
     help="turtle is a standard sh:ValidationReport.",
 )
-def validate(paths: Sequence[str], shapes: Sequence[str], style: str) -> None:
+def validate(paths: Sequence[str], shapes: Sequence[str], style: str, standard: str | None) -> None:
     """Check files as ingest would, and store nothing.
 
     With no catalog, a reference to something beyond the files is only a warning.
@@ -113,9 +113,10 @@ def validate(paths: Sequence[str], shapes: Sequence[str], style: str) -> None:
     Examples:
       catagraph validate metadata/
       catagraph validate metadata/ --shapes rules.ttl --format turtle
+      catagraph validate catalog.jsonld --standard dcat-ap
     """
     with with_standard_input(paths) as inputs, opened(optional=True) as catalog:
-        report = catalog.validate(inputs, shapes=shapes)
+        report = catalog.validate(inputs, shapes=shapes, standard=standard)
     warn_of(report.warnings)
     show(report, ValidationReport.as_turtle if style == "turtle" else _validation)
     exit_with(0 if report.conforms else AT_FAULT)

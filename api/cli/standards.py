@@ -8,7 +8,7 @@ import click
 from kg import Standard
 from kg.model.names import counted
 from kg.model.publishers import PUBLICATIONS
-from kg.operations.standards import ListStandards, RemoveStandard
+from kg.operations.standards import Hold, ListStandards, Release, RemoveStandard
 
 from .options import command
 from .session import opened, show
@@ -87,6 +87,33 @@ def remove_standard(name: str) -> None:
     with opened() as catalog:
         catalog.remove_standard(name)
     show({"removed": name}, f"Removed the standard {name}.")
+
+
+@command(standard, Hold)
+def hold(name: str, sources: Sequence[str], tokens: Sequence[str]) -> None:
+    """Refuse what a source or a token sends, on any protocol, unless it conforms.
+
+    \b
+    Examples:
+      catagraph standard hold openlineage --token airflow
+      catagraph standard hold dcat-ap --source portal
+    """
+    with opened() as catalog:
+        found = catalog.hold_to_standard(name, sources=sources, tokens=tokens)
+    show(found, f"The standard {name} holds: {_held(found)}.")
+
+
+@command(standard, Release)
+def release(sources: Sequence[str], tokens: Sequence[str]) -> None:
+    """End the hold of a source or a token to its standard.
+
+    \b
+    Example:
+      catagraph standard release --token airflow
+    """
+    with opened() as catalog:
+        released = catalog.release_from_standard(sources=sources, tokens=tokens)
+    show({"released": released}, f"Ended {counted(released, 'hold')}.")
 
 
 def _contents(found: Standard) -> str:

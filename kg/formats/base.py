@@ -1,20 +1,23 @@
 """What a format is, and what it is given to read with."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from pyoxigraph import Quad
+
 from kg.errors import UsageError
-from kg.findings import Origin
+from kg.findings import Finding, Origin
 from kg.formats.file_system import Located
+from kg.formats.json_text import Value
 from kg.formats.text import Text
 from kg.model import names
 from kg.model.contexts import own_context
 from kg.model.foreign.resolver import Resolver
-from kg.model.records import DEFAULT_SOURCE, Reading, Record
+from kg.model.records import DEFAULT_SOURCE, Reading, Record, Rejection
 from kg.model.references import Directory
 from kg.model.statements import Statement, check_source
 from kg.model.structure import Document
@@ -39,6 +42,23 @@ class InputFile:
         return self.text.lines()
 
 
+@dataclass(frozen=True, slots=True)
+class Original:
+    """A part of the input as it came, which a standard accepts or refuses as a whole."""
+
+    origin: Origin
+    source: str | None
+    """`None` if only reading it tells."""
+    values: Sequence[Value] = ()
+    """Its JSON or YAML, if it has any."""
+    triples: Callable[[], list[Quad]] | None = None
+    """Parses it, if it is RDF."""
+
+    @property
+    def rejected_as(self) -> str:
+        return self.source or DEFAULT_SOURCE
+
+
 class Format:
     """Says which files are its own, and yields their records.
 
@@ -57,8 +77,21 @@ class Format:
     finishes_last: ClassVar[bool] = False
     """Whether its `finish` needs the records of all other formats."""
 
+    is_rdf: ClassVar[bool] = False
+    """Whether it hands its triples to `ReadContext.checked` itself."""
+
     def __init__(self, context: "ReadContext") -> None:
         self.context = context
+
+    @property
+    def source(self) -> str | None:
+        """The source of its records, or `None` if that depends on what it reads."""
+        return self.context.source_name()
+
+    @classmethod
+    def lacking(cls, data: Document) -> Iterable[Finding]:
+        """What its specification requires of an object, and reading can do without."""
+        return ()
 
     @classmethod
     def claims(cls, data: Document) -> bool:
@@ -165,6 +198,12 @@ class ReadContext:
     """If false, a dbt manifest is passed on unread."""
     moved: bool = False
     """Whether a dbt project that builds its tables elsewhere has really moved."""
+    check: Callable[[Original], Iterable[Reading]] | None = None
+    """Yields the rejections and the warnings of the standards that the input has to meet."""
+    only_checks: bool = False
+    """Whether to make no records."""
+    is_strict: bool = False
+    """Whether what a format finds `lacking` is refused."""
     has_other_inputs: bool = field(default=False, init=False)
     """Whether what was read can depend on more than the bytes of the given files."""
     given_files: Set[Path] = field(default=frozenset(), init=False)
@@ -184,6 +223,15 @@ class ReadContext:
     def source_name(self, default: str = DEFAULT_SOURCE) -> str:
         """The source to give records: `--source`, or the token's own, or else `default`."""
         return self.source or (default if self.fallback == DEFAULT_SOURCE else self.fallback)
+
+    def checked(
+        self, original: Original, read: Callable[[], Iterable[Reading]]
+    ) -> Iterator[Reading]:
+        """The verdict on a part of the input, and then its readings unless it is refused."""
+        verdict = [*self.check(original)] if self.check else []
+        yield from verdict
+        if not (self.only_checks or any(isinstance(each, Rejection) for each in verdict)):
+            yield from read()
 
     def stored_context(self, url: str) -> str | None:
         """The text of a standard's JSON-LD context, or of one of the catalog's own."""

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,15 +17,15 @@ from kg.entry_points import Plugin, PluginError
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
 from kg.formats import json_text
-from kg.formats.base import Format, InputFile, ReadContext
+from kg.formats.base import Format, InputFile, Original, ReadContext, StatementDirectory
 from kg.formats.file_system import DISK, Located, printable
 from kg.formats.json_text import Value
 from kg.formats.messages import Message
+from kg.formats.rdf.parsing import base_iri
 from kg.formats.text import Text, unreadable
-from kg.model import names
+from kg.model import imports, names
 from kg.model.limits import MEBIBYTE
-from kg.model.records import Inputs, RawGraph, Reading, Record, Rejection, Snapshot
-from kg.model.terms import PREFIXES
+from kg.model.records import Inputs, Reading, Record, Rejection, Snapshot
 
 _YAML = (".yaml", ".yml")
 _JSON_AND_YAML = (".json", ".jsonld", *json_text.LINE_SUFFIXES, *_YAML)
@@ -138,14 +138,17 @@ class Reader(ReadContext):
                 yield from self._file(Text(each, "<stdin>"), None)
             elif isinstance(each, Message):
                 of_tool = self._format(installed_formats().of_tool(each.tool))
-                yield from of_tool.read_object(each.data, NOWHERE, _NO_FILE)
+                yield from self._object(of_tool, Value(each.data, NOWHERE), _NO_FILE)
             else:
                 yield from self._objects([Value(each, NOWHERE)], _NO_FILE)
 
     def _file(self, text: Text, location: Located | None) -> Iterator[Reading]:
         file = InputFile(text, _suffix(text, location), location)
         if plugin := installed_formats().of_suffix(file.suffix):
-            yield from self._completed(self._format(plugin).read_file(file))
+            own = self._format(plugin)
+            read = partial(own.read_file, file)
+            original = Original(Origin(file.name), own.source)
+            yield from self._completed(read() if own.is_rdf else self.checked(original, read))
             return
         values = _values(file)
         if first := next(values, None):
@@ -153,6 +156,8 @@ class Reader(ReadContext):
         elif self.sync and not text.buffer.strip():
             message = "the file is empty. To retire everything, write [] in it."
             raise unreadable(text.origin, message)
+        elif self.only_checks:
+            yield from self.checked(Original(Origin(text.name), self.source_name()), tuple)
         else:
             yield Finding("the file holds no records.", file=text.name)
 
@@ -166,11 +171,24 @@ class Reader(ReadContext):
                 yield Rejection(Finding(value.fault).at(value.origin), source)
             elif plugin:
                 own = used[plugin] = self._format(plugin)
-                yield from self._completed(own.read_object(value.data, value.origin, file))
+                yield from self._completed(self._object(own, value, file))
+            elif self.check:
+                record = Record(value.data, value.origin, source)
+                yield from self.checked(
+                    Original(value.origin, source, [value]), partial(iter, [record])
+                )
             else:
                 yield Record(value.data, value.origin, source)
         for own in used.values():
             yield from self._completed(own.finish_file(file))
+
+    def _object(self, own: Format, value: Value, file: InputFile) -> Iterator[Reading]:
+        original = Original(value.origin, own.source, [value])
+        read = partial(own.read_object, value.data, value.origin, file)
+        if self.is_strict:
+            lacking = own.lacking(value.data)
+            yield from (Rejection(f.at(value.origin), original.rejected_as) for f in lacking)
+        yield from read() if own.is_rdf else self.checked(original, read)
 
     def _format(self, plugin: Plugin[Format]) -> Format:
         if plugin not in self._formats:
@@ -195,7 +213,10 @@ class Reader(ReadContext):
         from kg.formats.topics import read_schema
 
         file, text = schema_file(given, "--topic")
-        return read_schema(file, text, topic, self.source_name(), self.resolver.directory)
+        source, parsed = self.source_name(), json_text.parse(text)
+        values = [] if parsed.fault else [Value(parsed.data, Origin(file))]
+        read = partial(read_schema, file, text, topic, source, self.resolver.directory)
+        return self.checked(Original(Origin(file), source, values), read)
 
 
 def _suffix(text: Text, location: Located | None) -> str:
@@ -272,18 +293,26 @@ def schema_file(given: Given, option: str) -> tuple[str, str]:
     raise UsageError(f"{option} takes one schema file. Give each by itself.")
 
 
-def shapes(given: Given) -> list[Quad]:
-    """The triples of the user's own SHACL files."""
-    found: list[Quad] = []
+def shapes(given: Given, directory: StatementDirectory | None = None) -> list[Quad]:
+    """The triples of the user's own SHACL files, which have to hold all that they import."""
+    files: dict[str, tuple[str, list[Quad]]] = {}
     for each in each_input(given):
         if isinstance(each, Finding):
             continue
-        graphs = (r for r in Reader().read([each]) if isinstance(r, RawGraph))
-        triples = [quad for graph in graphs for quad in graph.triples]
-        if not any(quad.predicate.value.startswith(PREFIXES["sh"]) for quad in triples):
-            raise unreadable(
-                Origin(str(getattr(each, "path", each))),
-                "no SHACL shape is here. Write them in Turtle.",
-            )
-        found += triples
-    return found
+        triples: list[Quad] = []
+        reader = Reader(directory=directory, check=partial(_collect, triples), only_checks=True)
+        for rejection in (r for r in reader.read([each]) if isinstance(r, Rejection)):
+            raise unreadable(rejection.finding.origin, rejection.finding.message)
+        name = str(getattr(each, "path", None) or getattr(each, "name", "<shapes>"))
+        iri = base_iri(each if isinstance(each, Located) else None)
+        files[name] = iri, [*files.get(name, (iri, []))[1], *triples]
+    imported = imports.imported(files, "Give that file too, with another --shapes.")
+    for name, (_, triples) in files.items():
+        if not (name in imported or imports.has_shapes(triples) or imports.has_imports(triples)):
+            raise unreadable(Origin(name), "no SHACL shape is here. Write them in Turtle.")
+    return [quad for _, triples in files.values() for quad in triples]
+
+
+def _collect(triples: list[Quad], original: Original) -> Iterable[Reading]:
+    triples += original.triples() if original.triples else ()
+    return ()

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from kg.errors import UnreadableError, UsageError
 from kg.governance import policies
 from kg.governance.policies import Policy
-from kg.model import names, terms
+from kg.model import imports, names, terms
 from kg.model.model import Model
 from kg.model.references import Directory, suggest
 from kg.model.sparql import STATED_BY
@@ -27,6 +27,7 @@ def check(turtle: str, subject: str) -> None:
         triples = policies.triples_of(turtle)
     except SyntaxError as error:
         raise UnreadableError(f"{subject}:{error.lineno}: broken Turtle: {error.msg}") from None
+    imports.imported({subject: ("file:///policy", triples)}, "Put its shapes in this file.")
     shapes = ShapesGraph(triples)
     try:
         _check_nesting(shapes)

@@ -11,6 +11,7 @@ import msgspec
 from kg.errors import NotFoundError, UnavailableError
 from kg.ledger.database import Database
 from kg.model import contexts, names
+from kg.model.actors import Actor
 from kg.model.model import Model
 from kg.model.times import now
 from kg.results import JsonStruct
@@ -46,7 +47,7 @@ class Standard(JsonStruct, frozen=True):
     """The sources and the tokens that are held to it."""
 
 
-class Bundle(msgspec.Struct, frozen=True):
+class Bundle(msgspec.Struct, frozen=True, eq=False, weakref=True):
     """What one version of a standard holds."""
 
     files: list[StandardFile]
@@ -79,6 +80,11 @@ class Standards:
             [content] = self._row("files", *key)
             bundles[key] = msgspec.json.decode(content, type=Bundle)
         return bundles[key]
+
+    def holding(self, actor: Actor) -> str | None:
+        """The standard that a caller's token, or the source of that name, is held to."""
+        name = actor.signature or ""
+        return self.holds.get(("token", name)) or self.holds.get(("source", name))
 
     def describe(self, name: str) -> Standard:
         bundle, version = self.bundle(name), self._version(name)
@@ -122,5 +128,5 @@ class Standards:
     def _row(self, columns: str, name: str, version: int) -> Sequence[Any]:
         where = "kind = 'standard' AND name = ? AND version = ?"
         for row in self._db.rows(f"SELECT {columns} FROM definitions WHERE {where}", name, version):
-            return row
+            return tuple(row)
         raise UnavailableError("The standard changed during the call. Try again.")

@@ -17,6 +17,10 @@ def has_shapes(triples: Sequence[Quad]) -> bool:
     return any(quad.predicate.value.startswith(PREFIXES["sh"]) for quad in triples)
 
 
+def has_imports(triples: Sequence[Quad]) -> bool:
+    return any(map(_is_import, triples))
+
+
 def imported(files: Mapping[str, tuple[str, Sequence[Quad]]], cure: str) -> set[str]:
     """The names of the files that are imported. Each file comes with its own IRI and its triples.
 

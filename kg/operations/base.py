@@ -7,7 +7,7 @@ To add one, copy `Impact` in `lineage.py`.
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, cached_property, reduce
 from importlib import import_module
@@ -32,6 +32,7 @@ from typing import (
 import msgspec
 
 from kg import errors
+from kg.findings import Finding
 from kg.ledger.database import HighWaterMark
 from kg.model.actors import Actor, Role, local_admin
 from kg.model.times import Moment
@@ -87,6 +88,9 @@ class Write(Operation[R], frozen=True, tag_field="operation"):
     """Whether limits and approval rules do not apply, as to what the catalog does by itself."""
     needs_no_limit: ClassVar[bool] = False
     """Whether it is denied to anyone who has a write limit."""
+    states_unchecked: ClassVar[bool] = False
+    """Whether it states metadata that no standard sees. A caller who is held to a standard can
+    then make it only through `Session.having_checked`."""
 
     def is_report_by(self, actor: Actor) -> bool:
         return self.is_report
@@ -108,6 +112,8 @@ class Write(Operation[R], frozen=True, tag_field="operation"):
     def run_in(self, session: "Session") -> R:
         from kg.write.pipeline import write
 
+        if self.states_unchecked and not session.is_checked:
+            session.refuse_if_held()
         return write(session.store, session.actor, self, session.warn)
 
 
@@ -303,9 +309,28 @@ class Session:
     store: Store
     actor: Actor = field(default_factory=local_admin)
     warn: errors.Warn = errors.warn
+    is_checked: bool = False
+    """Whether its writes come from requests that conform to the standards that hold the actor."""
 
     def run(self, operation: Operation[R]) -> R:
         return operation.run_in(self)
+
+    def having_checked(self, request: object) -> "Session":
+        """The session to store a request's JSON with. Raises if a standard refuses the request."""
+        standards = self.store.ledger.standards
+        if standards.holds:
+            from kg.standards.conformance import Conformance
+
+            if refused := Conformance(standards, self.actor).of_request(request, self.actor.name):
+                raise errors.RefusedError(refused)
+        return replace(self, is_checked=True)
+
+    def refuse_if_held(self) -> None:
+        if standard := self.store.ledger.standards.holding(self.actor):
+            cause = f"{self.actor.name} is held to the standard {standard}"
+            cure = "Send a whole document, or have an admin release the hold."
+            message = f"{cause}, which cannot check this kind of change. {cure}"
+            raise errors.RefusedError([Finding(message)])
 
     @property
     def high_water_mark(self) -> HighWaterMark:

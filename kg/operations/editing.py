@@ -54,6 +54,8 @@ class Edit(_EntityWrite, frozen=True, tag="Edit"):
     remove_owners: Annotated[tuple[Ref, ...], Doc("An owner to remove.")] = ()
     reset: Annotated[tuple[str, ...], Doc("A field to hand back to its sources.")] = ()
 
+    states_unchecked = True
+
     def plan(self, draft: "Draft", author: str) -> Entity:
         from kg.write import editing, renames
 
@@ -79,6 +81,8 @@ class Rename(_EntityWrite, frozen=True, tag="Rename"):
     ref: Ref
     name: Annotated[str, Doc("The new name.")]
 
+    states_unchecked = True
+
     def plan(self, draft: "Draft", author: str) -> Entity:
         from kg.write import renames
 
@@ -91,6 +95,8 @@ class Merge(_EntityWrite, frozen=True, tag="Merge"):
 
     ref: Ref
     into: Annotated[Ref, Doc("The entity that stays.")]
+
+    states_unchecked = True
 
     def plan(self, draft: "Draft", author: str) -> Entity:
         from kg.write import identities

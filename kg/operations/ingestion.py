@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 
-from kg.errors import DeniedError, RefusedError, UnreadableError
+from kg.errors import DeniedError, RefusedError, UnreadableError, UsageError
 from kg.findings import Finding
 from kg.model import identity
 from kg.model.actors import Actor
@@ -25,6 +25,7 @@ from kg.operations.fields import Doc, Inputs
 from kg.operations.view import View
 
 if TYPE_CHECKING:
+    from kg.standards.conformance import Conformance
     from kg.write.batch import StagedWrite, WriteContext
 
 _MOST_STORED = 32 * MEBIBYTE
@@ -44,6 +45,7 @@ class Ingest(Write[IngestReport], frozen=True):
     dry_run: Annotated[bool, Doc("Report, and store nothing.")] = False
     topic: Annotated[str | None, Doc("The file is this topic's schema.")] = None
     moved: Annotated[bool, Doc("Move a dbt project's tables to where it builds them.")] = False
+    standard: Annotated[str | None, Doc("Refuse what does not conform to this standard.")] = None
 
     is_report = True
 
@@ -56,6 +58,7 @@ class Ingest(Write[IngestReport], frozen=True):
 
         ledger, found = context.ledger, list(each_input(self.inputs))
         fallback = context.actor.source or DEFAULT_SOURCE
+        conformance = _conformance(context, self.standard)
         reader = Reader(
             self.source,
             self.service,
@@ -64,14 +67,20 @@ class Ingest(Write[IngestReport], frozen=True):
             fallback,
             topic=self.topic,
             moved=self.moved,
+            check=conformance,
         )
-        hashed = found if self.topic is None else []
+        is_held = conformance and conformance.may_refuse(self.source)
+        hashed = found if self.topic is None and not is_held else []
         repetition = Repetition(ledger, hashed, self.source or fallback, (self.sync, self.service))
         if report := repetition.recall(dry_run=self.dry_run):
             yield EmptyWrite(context, report)
             return
         with closing(StagedInput(ledger.model)) as staged:
             staged.take(_locking(reader.read(found), context), context.store.progress)
+            sources = [*staged.refused, *(each.source for each in staged.source_states)]
+            if conformance and (refused := conformance.of_sources(sources)):
+                yield EmptyWrite(context, IngestReport(refused=refused, stored=False))
+                return
             for graph in (each for each in staged.graphs if not each.has_records):
                 raise UnreadableError(f"{graph.file}: {_NO_RECORDS}")
             ingestion = Ingestion(
@@ -106,6 +115,14 @@ class Ingest(Write[IngestReport], frozen=True):
         options = msgspec.structs.asdict(self)
         del options["inputs"]
         return StoredIngest([str(each.path) for each in places], files, messages, options)
+
+
+def _conformance(context: "WriteContext", named: str | None) -> "Conformance | None":
+    if named is None and not context.ledger.standards.holds:
+        return None
+    from kg.standards.conformance import Conformance
+
+    return Conformance(context.ledger.standards, context.actor, named)
 
 
 def _locking(readings: Iterable[Reading], context: "WriteContext") -> Iterator[Reading]:
@@ -144,18 +161,30 @@ class Validate(Write[ValidationReport], frozen=True):
 
     inputs: Inputs
     shapes: Inputs = ()
+    standard: Annotated[str | None, Doc("Give only this standard's verdict on the files.")] = None
 
     is_exempt = True
 
     @contextmanager
     def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[ValidationReport]]":
         from kg.formats import inputs
+        from kg.write.batch import EmptyWrite
         from kg.write.staging import StagedInput
-        from kg.write.validation import ValidationRun
+        from kg.write.validation import ValidationRun, against_standard
 
-        shapes, ledger = inputs.shapes(self.shapes), context.ledger
+        ledger = context.ledger
+        shapes = inputs.shapes(self.shapes, ledger)
+        if self.standard is not None:
+            if shapes:
+                raise UsageError("Give --shapes or --standard. A standard can hold your shapes.")
+            yield EmptyWrite(context, against_standard(ledger, self.inputs, self.standard))
+            return
+        conformance = _conformance(context, None)
+        reader = inputs.Reader(directory=ledger, check=conformance, is_strict=True)
+        if conformance and context.actor.source:  # The holds are those of this caller's ingestion.
+            reader.fallback = context.actor.source
         with closing(StagedInput(ledger.model)) as staged:
-            staged.take(inputs.Reader(directory=ledger).read(self.inputs), context.store.progress)
+            staged.take(reader.read(self.inputs), context.store.progress)
             yield ValidationRun(context, staged, shapes)
 
 

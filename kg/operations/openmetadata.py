@@ -91,6 +91,7 @@ class CreateEntity(ReadModifyWrite[Entity], frozen=True):
     request: Any
 
     def run(self, view: View, session: Session) -> Entity:
+        session = session.having_checked(self.request)
         record = _record(view, self.type, self.request)
         existing = meant_by(view.ledger, record)
         name = existing and existing.document["name"]
@@ -108,6 +109,7 @@ class UpsertEntity(ReadModifyWrite[tuple[Entity, bool]], frozen=True):
     if_match: IfMatch = None
 
     def run(self, view: View, session: Session) -> tuple[Entity, bool]:
+        session = session.having_checked(self.request)
         record = _record(view, self.type, self.request)
         if self.if_match is not None:
             _check_version(meant_by(view.ledger, record), self.if_match)
@@ -132,10 +134,12 @@ class UpsertEntities(Operation[list[Outcome]], frozen=True):
         with session.view(snapshot=False) as view:
             for number, request in enumerate(self.requests):
                 try:
+                    session.having_checked(request)
                     records[number] = _record(view, self.type, request)
                 except RefusedError as error:
                     outcomes[number] = Outcome(refused=error.findings)
-        outcomes |= zip(records, session.run(Put([*records.values()], None)), strict=True)
+        put = Put([*records.values()], None)
+        outcomes |= zip(records, replace(session, is_checked=True).run(put), strict=True)
         return [outcomes[number] for number in range(len(self.requests))]
 
 

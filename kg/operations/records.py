@@ -39,7 +39,7 @@ class Put(Write[list[Outcome]], frozen=True, tag="Put"):
     beside: str | None = None
     """An entity's id. A record that has a former name of that entity is taken for a new one."""
 
-    is_report = True
+    is_report = states_unchecked = True
 
     def stage(self, context: WriteContext) -> AbstractContextManager[StagedWrite[list[Outcome]]]:
         return nullcontext(_Upsert(context, self))
@@ -109,6 +109,8 @@ class Revise(Write[Entity], frozen=True, tag="Revise"):
     before: Document
     after: Document
     name: str | None = None
+
+    states_unchecked = True
 
     def is_report_by(self, actor: Actor) -> bool:
         return self.name is None

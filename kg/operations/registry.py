@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 
 from kg.errors import RefusedError
 from kg.findings import NOWHERE, Finding
-from kg.formats import topics
+from kg.formats import json_text, topics
 from kg.languages import Schema
 from kg.ledger.schemas import StoredSchemas
 from kg.model import names
@@ -23,7 +23,7 @@ from kg.model.records import Reading, Record, Snapshot
 from kg.model.structure import Document
 from kg.model.subjects import SchemaRequest, Setting, SubjectVersion, topic_named_by
 from kg.model.times import now
-from kg.operations.base import Read, Write
+from kg.operations.base import Read, Session, Write
 from kg.operations.view import View
 from kg.registry import registration
 from kg.registry.dependants import Compatibility, IncompatibleError, compatibility_of, topic_of
@@ -59,7 +59,14 @@ class Register(Write[SubjectVersion], frozen=True, tag="Register"):
     offer: SchemaRequest
     service: str | None
 
-    is_report = True
+    is_report = states_unchecked = True
+
+    def run_in(self, session: Session) -> SubjectVersion:
+        """A standard checks the schema itself, if that is JSON."""
+        if session.store.ledger.standards.holds:
+            parsed = json_text.parse(self.offer.content.text)
+            session = session if parsed.fault else session.having_checked(parsed.data)
+        return super().run_in(session)
 
     @contextmanager
     def stage(self, context: WriteContext) -> Iterator[StagedWrite[SubjectVersion]]:

@@ -11,6 +11,8 @@ from kg.operations.view import View
 from kg.standards import administration
 
 _Name = Annotated[str, Doc("The standard's name.")]
+_Sources = Annotated[tuple[str, ...], Doc("A source's name.", name="source")]
+_Tokens = Annotated[tuple[str, ...], Doc("A token's name or id.", name="token")]
 
 
 @operation("standards", http="GET /standards", role="reader")
@@ -20,6 +22,16 @@ class ListStandards(Read[list[Standard]], frozen=True):
     def run(self, view: View) -> list[Standard]:
         standards = view.store.ledger.standards
         return [standards.describe(name) for name in sorted(standards.versions)]
+
+
+@operation("stored_context", http="GET /context", role="reader", result_key="text")
+class GetContext(Read[str | None], frozen=True):
+    """The text of the JSON-LD context that is stored for a URL, or null."""
+
+    url: Annotated[str, Doc("The URL by which documents name it.")]
+
+    def run(self, view: View) -> str | None:
+        return view.store.ledger.standards.context(self.url)
 
 
 @operation(
@@ -52,6 +64,31 @@ class RemoveStandard(Admin[str], frozen=True):
     def run(self, session: Session) -> str:
         administration.remove(session.store.ledger, session.actor, self.name)
         return self.name
+
+
+@operation("hold", http="POST /holds", role="admin", body=("name", "sources", "tokens"))
+class Hold(Admin[Standard], frozen=True):
+    """From now on, refuses what these sources and tokens send unless it conforms."""
+
+    name: _Name
+    sources: _Sources = ()
+    tokens: _Tokens = ()
+
+    def run(self, session: Session) -> Standard:
+        ledger, actor = session.store.ledger, session.actor
+        return administration.hold(ledger, actor, self.name, self.sources, self.tokens)
+
+
+@operation("release", http="DELETE /holds", role="admin", result_key="released")
+class Release(Admin[int], frozen=True):
+    """Ends the hold of these sources and tokens to their standards."""
+
+    sources: _Sources = ()
+    tokens: _Tokens = ()
+
+    def run(self, session: Session) -> int:
+        ledger, actor = session.store.ledger, session.actor
+        return administration.release(ledger, actor, self.sources, self.tokens)
 
 
 def check_name(name: str) -> None:

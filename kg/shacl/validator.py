@@ -70,11 +70,13 @@ def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[ShapeResult]:
     return results(report)
 
 
-def has_focus_nodes(data: Iterable[Quad], shapes: Iterable[Quad]) -> bool:
+def focus_nodes(data: Iterable[Quad], shapes: Iterable[Quad]) -> set[Term]:
+    """The nodes that the shapes target. A shape that is deactivated targets none."""
     graph = to_graph(data)
     try:
         found = ShapesGraph(to_graph(shapes)).shapes
-        return any(each.focus_nodes(graph) for each in found)
+        active = (each for each in found if not each.deactivated)
+        return {str(_term(node)) for each in active for node in each.focus_nodes(graph)}
     except ReportableRuntimeError as error:
         raise UsageError(f"The shapes cannot be run: {error}") from error
 

@@ -1,14 +1,19 @@
-"""Adds and removes standards."""
+"""Adds and removes standards, and holds sources and tokens to them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from kg.errors import UsageError, Warn
+from msgspec.structs import astuple
+
+from kg.errors import NotFoundError, UsageError, Warn
 from kg.findings import describe
+from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
-from kg.ledger.standards import Standard
+from kg.ledger.standards import Holder, Standard
+from kg.model import names
 from kg.model.actors import Actor
 from kg.model.limits import MAX_STANDARD_BYTES, MEBIBYTE
 from kg.model.publishers import PUBLICATIONS
+from kg.model.statements import check_source
 
 
 def add(
@@ -37,7 +42,8 @@ def add(
         rules = Rules(texts, contexts, standards.context)
         if rules.shapes:
             validator.validate([], rules.shapes)  # It raises if pySHACL cannot load them.
-        if (bundle := rules.bundle) != last:
+        bundle = rules.bundle
+        if not last or astuple(bundle) != astuple(last):
             with ledger.transaction():
                 version = standards.store(name, bundle, actor.name)
                 ledger.audit.note(actor, "standard.added", f"standard:{name}", f"version {version}")
@@ -72,3 +78,57 @@ def remove(ledger: Ledger, actor: Actor, name: str) -> None:
         with ledger.transaction():
             ledger.standards.store(name, None, actor.name)
             ledger.audit.note(actor, "standard.removed", f"standard:{name}")
+
+
+def hold(
+    ledger: Ledger, actor: Actor, name: str, sources: Sequence[str], tokens: Sequence[str]
+) -> Standard:
+    from kg.standards.rules import Rules
+
+    standards = ledger.standards
+    with ledger.write_lock:
+        bundle = standards.bundle(name)
+        rules = Rules(bundle.texts, bundle.contexts, standards.context)
+        if not (rules.shapes or rules.schemas.roots):
+            cause = "has no shapes and no JSON Schema, so nothing could conform to it"
+            raise UsageError(f"The standard {name} {cause}. Add some first.")
+        holders = _holders(ledger, sources, tokens)
+        with ledger.transaction():
+            for kind, holder in (each for each in holders if standards.holds.get(each) != name):
+                standards.hold(kind, holder, name, actor.name)
+                ledger.audit.note(actor, "standard.held", f"standard:{name}", f"{kind} {holder}")
+        return standards.describe(name)
+
+
+def release(ledger: Ledger, actor: Actor, sources: Sequence[str], tokens: Sequence[str]) -> int:
+    standards = ledger.standards
+    with ledger.write_lock, ledger.transaction():
+        holders = _holders(ledger, sources, tokens)
+        for kind, holder in holders:
+            if (name := standards.holds.get((kind, holder))) is None:
+                cure = "See: catagraph standard list"
+                raise NotFoundError(f"The {kind} {holder!r} is held to no standard. {cure}")
+            standards.hold(kind, holder, None, actor.name)
+            ledger.audit.note(actor, "standard.released", f"standard:{name}", f"{kind} {holder}")
+    return len(holders)
+
+
+def _holders(
+    ledger: Ledger, sources: Sequence[str], tokens: Sequence[str]
+) -> list[tuple[Holder, str]]:
+    """A token is held by its name, so the tokens that replace it are held too."""
+    if not (sources or tokens):
+        raise UsageError("Give --source or --token.")
+    found: list[tuple[Holder, str]] = []
+    for source in sources:
+        check_source(source)
+        found.append(("source", source))
+    known = {
+        key: each.name for each in Tokens(ledger.database).all() for key in (each.id, each.name)
+    }
+    for token in tokens:
+        if token not in known:
+            cure = names.did_you_mean(token, known.values())
+            raise NotFoundError(f"No token has the name or id {token!r}.{cure}")
+        found.append(("token", known[token]))
+    return [*dict.fromkeys(found)]

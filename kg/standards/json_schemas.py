@@ -1,5 +1,6 @@
 """A standard's JSON Schemas, which refer to each other and to nothing else."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -21,6 +22,7 @@ _ANNOTATIONS = {"$schema", "$id", "id", "$comment", "$defs", "definitions", "tit
 _LONGEST_MESSAGE = 400
 _FACET_SCHEMA = "_schemaURL"
 """The key by which a facet of OpenLineage names its own schema."""
+_EXTENDS_A_FACET = re.compile(r"/OpenLineage\.json#/\$defs/\w*Facet$")
 
 _Path = tuple[str | int, ...]
 
@@ -52,7 +54,11 @@ class JsonSchemas:
             for part in self._referred_to(name, resources[iri], iri)
             if part is not schema
         }
-        asserting = [(iri, each) for iri, each in files.values() if each.keys() - _ANNOTATIONS]
+        asserting = [
+            (iri, each)
+            for iri, each in files.values()
+            if each.keys() - _ANNOTATIONS and not _is_of_a_facet(resources[iri])
+        ]
         self.roots = [bases[iri] for iri, each in asserting if id(each) not in parts]
         """The schemas that are not just a part of another. A document has to satisfy them all."""
         self.roots = self.roots or [bases[iri] for iri, _ in asserting[:1]]
@@ -68,7 +74,7 @@ class JsonSchemas:
 
     def findings(self, data: object) -> tuple[list[Finding], list[Finding]]:
         """The violations, and the warnings. JSON Schema makes `format` no part of the verdict."""
-        violations, warnings = [], []
+        violations, warnings = list[Finding](), list[Finding]()
         subjects: list[tuple[str, _Path, object]] = [(root, (), data) for root in self.roots]
         for uri, path, value in (*subjects, *self._facets(data, ())):
             if strict := self._errors(uri, value, FormatChecker()):
@@ -118,9 +124,13 @@ def _references(resource: Resource[Any], base: str) -> Iterator[tuple[str, str]]
             yield from _references(inner, base)
 
 
+def _is_of_a_facet(resource: Resource[Any]) -> bool:
+    return any(_EXTENDS_A_FACET.search(ref) for _, ref in _references(resource, ""))
+
+
 def _causes(error: ValidationError) -> list[ValidationError]:
     """If no alternative fits, the errors are those of the one that comes closest."""
-    alternatives = defaultdict(list)
+    alternatives: dict[object, list[ValidationError]] = defaultdict(list)
     for inner in error.context:
         alternatives[tuple(inner.relative_schema_path)[:1]] += _causes(inner)
 

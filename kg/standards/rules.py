@@ -93,7 +93,8 @@ class Rules:
             triples = parsing.from_text(Text(io.BytesIO(text.encode()), name), syntax, iri)
         else:
             value = json_text.parse(text)
-            if value.fault:
+            # Published contexts repeat keys, and JSON-LD processors take the last.
+            if value.fault and not value.fault.startswith("duplicate key"):
                 raise unreadable(Origin(name, value.origin.line), value.fault)
             nodes = value.data if isinstance(value.data, list) else [value.data]
             if not (nodes and all(isinstance(each, dict) for each in nodes)):

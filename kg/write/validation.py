@@ -6,21 +6,25 @@ from pyoxigraph import Quad
 
 from kg.errors import UnreadableError
 from kg.findings import Finding, Origin, reading_order
+from kg.formats.base import Original
+from kg.formats.inputs import Given, Reader
 from kg.governance.violations import ValidationResult
+from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.documents import references
 from kg.model.entities import Entity
 from kg.model.expansion import expand
 from kg.model.model import Model
-from kg.model.records import RawGraph
+from kg.model.records import RawGraph, Reading, Rejection
 from kg.model.reports import ValidationReport
-from kg.model.terms import shorten
+from kg.model.terms import of, shorten
 from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Draft
 from kg.write.ingestion import Ingestion
 from kg.write.staging import StagedInput
 
 _NO_TARGETS = "nothing here is in the catalog's vocabulary, so no shape applied. Use --shapes."
+_NOT_TARGETED = "no shape applied, because none targets anything here. Check the prefixes."
 _NO_FOCUS = "No shape targets anything in these files. Check the shapes' targets and prefixes."
 
 _Results = Iterator[tuple[Finding, bool]]
@@ -33,7 +37,8 @@ class ValidationRun(StagedWrite[ValidationReport]):
     is_dry_run = is_bulk = has_records = True
 
     def __init__(self, context: WriteContext, staged: StagedInput, shapes: list[Quad]) -> None:
-        if not (staged.types or staged.all_refused or _is_targeted(staged.graphs, shapes)):
+        self._targeted = _targeted_files(staged, shapes)
+        if not (staged.types or staged.all_refused or self._targeted):
             cause = (
                 "These files hold nothing to validate. Give records, or RDF and --shapes for it."
             )
@@ -60,41 +65,92 @@ class ValidationRun(StagedWrite[ValidationReport]):
         if shapes:
             rdf_files = {graph.file for graph in staged.graphs}
             origins = {i: o for i, o in staged.buffer.origins().items() if o.file not in rdf_files}
-            self._results += _on_records(Draft(self.context.ledger), origins, shapes)
+            data = _data_of(draft := Draft(self.context.ledger), origins)
+            self._results += _on_records(draft, data, origins, shapes)
             self._results += _on_graphs(staged.graphs, shapes, staged.model)
+            if not (self._targeted or _focus_nodes(data, shapes)):
+                # RDF is given for the shapes to check. Records may hold nothing of their kind.
+                self._results.append((Finding(_NO_FOCUS), bool(staged.graphs)))
 
     def result(self) -> ValidationReport:
         report, results = self._ingestion.report(), self._results
-        notes = [
-            Finding(_NO_TARGETS, file=graph.file)
+        unchecked = [
+            Finding(_NOT_TARGETED if self._shapes else _NO_TARGETS, file=graph.file)
             for graph in self._input.graphs
-            if not (graph.has_records or self._shapes)
+            if not (graph.has_records or graph.file in self._targeted)
         ]
         # Results of the user's shapes may read alike, and still each is one of its own.
-        violations = [*report.refused, *(f for f, violates in results if violates)]
-        warnings = [*report.warnings, *notes, *(f for f, violates in results if not violates)]
+        violations = [*report.refused, *unchecked, *(f for f, violates in results if violates)]
+        warnings = [*report.warnings, *(f for f, violates in results if not violates)]
         return ValidationReport(
             sorted(violations, key=reading_order), sorted(warnings, key=reading_order)
         )
 
 
-def _is_targeted(graphs: list[RawGraph], shapes: list[Quad]) -> bool:
+def against_standard(ledger: Ledger, given: Given, name: str) -> ValidationReport:
+    """The verdict of a standard alone, on each file as it came."""
+    from kg.standards.conformance import verdict_of
+
+    ledger.standards.bundle(name)  # It raises for an unknown name, before anything is read.
+    verdicts = []
+
+    def check(original: Original) -> Iterable[Reading]:
+        verdicts.append(verdict_of(ledger.standards, name, original))
+        return ()
+
+    readings = list(Reader(directory=ledger, check=check, only_checks=True).read(given))
+    violations = [each.finding for each in readings if isinstance(each, Rejection)]
+    warnings = [each for each in readings if isinstance(each, Finding)]
+    if not (verdicts or violations):
+        violations.append(Finding("No shape applied, because no file was read."))
+    for verdict in verdicts:
+        violations += verdict.violations
+        warnings += verdict.warnings
+    return ValidationReport(
+        sorted(violations, key=reading_order), sorted(warnings, key=reading_order)
+    )
+
+
+def _focus_nodes(data: list[Quad], shapes: list[Quad]) -> set[str]:
+    if not (data and shapes):
+        return set()
     from kg.shacl import validator
 
-    return validator.has_focus_nodes((q for graph in graphs for q in graph.triples), shapes)
+    return validator.focus_nodes(data, shapes)
 
 
-def _on_records(draft: Draft, origins: dict[str, Origin], shapes: list[Quad]) -> _Results:
+def _targeted_files(staged: StagedInput, shapes: list[Quad]) -> set[str]:
+    """The RDF files that say something of a node which the shapes target, or which it refers to."""
+    graphs = staged.graphs
+    focus = _focus_nodes(_as_written(graphs, staged.model), shapes) if shapes else set()
+    if len(graphs) == 1 or not focus:
+        return {graph.file for graph in graphs if focus}
+    focus |= {of(q.object) for g in graphs for q in g.triples if str(q.subject) in focus}
+    return {graph.file for graph in graphs if any(str(q.subject) in focus for q in graph.triples)}
+
+
+def _as_written(graphs: list[RawGraph], model: Model) -> list[Quad]:
+    data = [quad for graph in graphs for quad in graph.triples]
+    return data + model.hierarchy if any(graph.has_records for graph in graphs) else data
+
+
+def _data_of(draft: Draft, origins: dict[str, Origin]) -> list[Quad]:
     """The shapes see the files' entities, their edges, and all that those refer to."""
-    from kg.shacl import validator
-
     listed = [draft[entity_id] for entity_id in origins]
     if not listed:
-        return
+        return []
     referrers = (draft[i] for entity in listed for i in draft.ledger.referrers(entity.id))
     edges = [referrer for referrer in referrers if referrer.is_edge]
     data = [q for entity in _with_referred(draft, listed + edges) for q in expand(entity)]
-    for result in validator.validate([*data, *draft.model.hierarchy], shapes):
+    return [*data, *draft.model.hierarchy]
+
+
+def _on_records(
+    draft: Draft, data: list[Quad], origins: dict[str, Origin], shapes: list[Quad]
+) -> _Results:
+    from kg.shacl import validator
+
+    for result in validator.validate(data, shapes) if data else ():
         if origin := origins.get(identity.id_of(result.focus_node)):
             found = ValidationResult(draft[identity.id_of(result.focus_node)], result)
             yield found.finding(draft, origin), result.is_violation
@@ -118,9 +174,7 @@ def _on_graphs(graphs: list[RawGraph], shapes: list[Quad], model: Model) -> _Res
 
     if not graphs:
         return
-    data = [quad for graph in graphs for quad in graph.triples]
-    if any(graph.has_records for graph in graphs):
-        data += model.hierarchy
+    data = _as_written(graphs, model)
     files = {getattr(q.subject, "value", ""): graph.file for graph in graphs for q in graph.triples}
     for result in validator.validate(data, shapes):
         origin = Origin(files.get(result.focus_node, graphs[0].file))

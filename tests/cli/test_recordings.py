@@ -59,7 +59,9 @@ policy list
 policy report
 policy remove rules
 standard add rules rules.ttl
+standard hold rules --source portal
 standard list
+standard release --source portal
 standard remove rules
 token create nightly --role editor --bot --expires 90d
 token revoke nightly

@@ -123,3 +123,28 @@ def test_the_examples_of_dcat_ap_are_read_with_its_context(catalog):
     url = json.loads((folder / "examples/example-bee-population.jsonld").read_text())["@context"]
     catalog.add_standard("dcat-ap", contexts={url: folder / "examples-context.jsonld"})
     assert catalog.ingest(folder / "examples/example-bee-population.jsonld").created
+
+
+def test_a_published_context_may_repeat_a_key(catalog, files):
+    text = Path("terms.jsonld").read_text().replace('"called"', '"called": "om:x", "called"')
+    Path("terms.jsonld").write_text(text)
+    catalog.add_standard("ours", contexts={URL: "terms.jsonld"})
+    assert catalog.ingest(team(URL)).created == 1
+
+
+def test_openmetadatas_files_are_downloaded_as_they_are_published(
+    catalog, publisher, tmp_path, monkeypatch
+):
+    (tmp_path / "rdf").symlink_to(shared("standards/openmetadata"))
+    known = PUBLICATIONS["openmetadata"]
+
+    def local(url):
+        return f"{publisher.url}/rdf/{url.partition('/rdf/')[2]}"
+
+    contexts = {url: local(address) for url, address in known.contexts.items()}
+    monkeypatch.setitem(
+        PUBLICATIONS, "openmetadata", Publication((*map(local, known.files),), contexts)
+    )
+    assert len(catalog.add_standard("openmetadata").files) == 15
+    table = {"@context": "https://open-metadata.org/context/base.jsonld", "@type": "om:Table"}
+    assert catalog.validate(table, standard="openmetadata").violations[0].shacl

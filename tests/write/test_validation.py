@@ -64,7 +64,7 @@ def test_a_users_shapes_validate_any_rdf(catalog, rules, tmp_path):
     books.write_text(PREFIXES + 'ex:a a ex:Book ; ex:title "A" . ex:b a ex:Book .')
     [violation] = catalog.validate(books, shapes=[rules]).violations
     assert (violation.entity, violation.origin.file) == ("http://shop.example/b", str(books))
-    assert "no shape applied" in catalog.validate(books, table("t")).warnings[0].message
+    assert "no shape applied" in catalog.validate(books, table("t")).violations[0].message
 
 
 @pytest.mark.parametrize(

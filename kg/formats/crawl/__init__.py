@@ -13,6 +13,10 @@ DATABASE_KEY, STREAMS_KEY = "catagraphCrawl", "catagraphStreams"
 class CrawlFormat(Format):
     keys = (DATABASE_KEY, STREAMS_KEY)
 
+    @property
+    def source(self) -> str | None:
+        return self.context.source
+
     def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterator[Reading]:
         if STREAMS_KEY in data:
             from kg.formats.crawl.streams import read

@@ -16,6 +16,7 @@ import orjson
 
 from kg.errors import UsageError
 from kg.model import identity, names
+from kg.model.contexts import Contexts, own_context
 from kg.model.entities import Entity, Lookup
 from kg.model.finder import Ref
 from kg.model.references import LedgerView
@@ -144,7 +145,10 @@ class ExportReport(JsonStruct, frozen=True):
 
 @contextmanager
 def framing(
-    frame: str | os.PathLike[str] | Document | None, format_name: str, output: BinaryIO
+    frame: str | os.PathLike[str] | Document | None,
+    format_name: str,
+    output: BinaryIO,
+    stored: Contexts = own_context,
 ) -> Iterator[BinaryIO]:
     """The stream to export to. With a frame, it is a buffer that is framed into `output`."""
     if frame is None:
@@ -154,7 +158,7 @@ def framing(
         raise UsageError(f"A frame shapes the format jsonld, not {format_name}. Leave one out.")
     from kg.formats.rdf.json_ld import Frame  # PyLD is slow to import.
 
-    loaded, flat = Frame(frame), io.BytesIO()
+    loaded, flat = Frame(frame, stored), io.BytesIO()
     yield flat
     framed = loaded.apply(json.loads(flat.getvalue()))
     output.write(json.dumps(framed, ensure_ascii=False, indent=2).encode() + b"\n")

@@ -1,8 +1,9 @@
 """Data contracts in the Open Data Contract Standard, version 3."""
 
+import re
 from collections.abc import Iterable, Iterator
 
-from kg.findings import Origin
+from kg.findings import Finding, Origin
 from kg.formats.base import Format, InputFile, ReadContext
 from kg.model.records import Reading
 from kg.model.structure import Document
@@ -28,6 +29,12 @@ class OdcsFormat(Format):
         return (
             str(data.get("kind")).strip().lower() in _KINDS or "dataContractSpecification" in data
         )
+
+    @classmethod
+    def lacking(cls, data: Document) -> Iterator[Finding]:
+        if re.match(r"v?3\b", str(data.get("apiVersion"))):  # Reading refuses the other versions.
+            for key in (each for each in ("version", "status") if data.get(each) is None):
+                yield Finding("missing, and ODCS requires it. Add it.", f"/{key}")
 
     def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterable[Reading]:
         self._contracts.append((data, origin))

@@ -1,7 +1,9 @@
 """OpenLineage's events. They add up to a state for each job and dataset, which gives records."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from kg.findings import Finding
 from kg.formats.messages import MessageFormat, MessageReader
 from kg.model.foreign.names import OPENLINEAGE
 from kg.model.foreign.resolver import Resolver
@@ -18,6 +20,13 @@ class OpenLineageFormat(MessageFormat):
     @classmethod
     def claims(cls, data: Document) -> bool:
         return "entityType" not in data
+
+    @classmethod
+    def lacking(cls, data: Document) -> Iterator[Finding]:
+        from kg.formats.openlineage.events import lacking
+
+        message = "missing, and OpenLineage requires it. Add it."
+        return (Finding(message, path, "an OpenLineage event") for path in lacking(data))
 
     def new_reader(self, states: "SourceStates", resolver: Resolver) -> MessageReader:
         from kg.formats.openlineage.reader import OpenLineageReader

@@ -198,6 +198,22 @@ def parse(data: object) -> OpenLineageEvent:
     return event
 
 
+def lacking(data: Document) -> Iterator[str]:
+    """The paths of the fields that the specification requires, and `parse` does not."""
+    yield from (f"/{key}" for key in ("producer", "schemaURL") if data.get(key) is None)
+    holders = {f"/{key}": data.get(key) for key in ("run", "job", "dataset")}
+    for key in ("inputs", "outputs"):
+        listed = data[key] if isinstance(data.get(key), list) else []
+        holders |= {f"/{key}/{number}": each for number, each in enumerate(listed)}
+    for path, holder in holders.items():
+        for kind in ("facets", "inputFacets", "outputFacets"):
+            facets = holder.get(kind) if isinstance(holder, dict) else None
+            for name, facet in facets.items() if isinstance(facets, dict) else ():
+                for key in ("_producer", "_schemaURL"):
+                    if isinstance(facet, dict) and facet.get(key) is None:
+                        yield f"{path}/{kind}/{names.printable(str(name))}/{key}"
+
+
 class Assertion(msgspec.Struct):
     assertion: Name
     success: bool

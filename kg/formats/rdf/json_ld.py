@@ -1,6 +1,5 @@
 """Expanding, compacting and framing JSON-LD with PyLD. No context is ever fetched."""
 
-import io
 import os
 import threading
 from collections.abc import Iterator
@@ -37,10 +36,10 @@ class ContextLoader:
 
     def __call__(self, url: str, options: object = None) -> Document:
         if (text := self._stored(url)) is not None:
-            document = _first_object(Text(io.BytesIO(text.encode()), url))
+            document = json_text.parse(text.lstrip("\ufeff")).data
         else:
             document = self._file(url)
-        if "@context" not in document:
+        if not isinstance(document, dict) or "@context" not in document:
             raise unreadable(self._origin, f'its context {url} has no "@context".')
         context = document["@context"]
         for entry in context if isinstance(context, list) else [context]:
@@ -129,14 +128,16 @@ def compact(document: Document, context: Document) -> Any:
 class Frame:
     """A JSON-LD frame, given as a file or as an object."""
 
-    def __init__(self, given: str | os.PathLike[str] | Document) -> None:
+    def __init__(
+        self, given: str | os.PathLike[str] | Document, stored: Contexts = own_context
+    ) -> None:
         if isinstance(given, dict):
-            self._frame, self._loader = given, ContextLoader("the frame", None)
+            self._frame, self._loader = given, ContextLoader("the frame", None, stored)
         else:
             path = Path(given)
             with DISK.text(path) as text:
                 self._frame = _first_object(text)
-            self._loader = ContextLoader(printable(path), Located(path))
+            self._loader = ContextLoader(printable(path), Located(path), stored)
         if not self._frame:
             name = "the frame" if isinstance(given, dict) else printable(Path(given))
             raise unreadable(Origin(name), 'a frame is a JSON object, as in {"@type": "om:Table"}.')
