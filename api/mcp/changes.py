@@ -110,12 +110,14 @@ def validate(
     files: Files = None,
     paths: Paths = (),
     shapes: Annotated[str, Meta(description="More SHACL shapes to meet, in Turtle.")] = "",
+    standard: str | None = None,
     offset: Offset = 0,
 ) -> str:
     """Tells whether the catalog would accept this metadata, by its schemas, shapes and policies,
     with the place and the cure of each fault. Stores nothing."""
     own = _inputs((), {"<shapes>.ttl": shapes}) if shapes else ()
-    report = context.catalog.validate(_inputs(records, files, paths), shapes=own)
+    inputs = _inputs(records, files, paths)
+    report = context.catalog.validate(inputs, shapes=own, standard=standard)
     summary = "Conforms" if report.conforms else "DOES NOT CONFORM"
     counts = counted(len(report.violations), "violation"), counted(len(report.warnings), "warning")
     rows = [*_findings("violation", report.violations), *_findings("warning", report.warnings)]

@@ -138,7 +138,7 @@ def commands_in(group, above=()):
 
 NEED_NO_CATALOG = {
     "ingest", "crawl", "validate", "serve", "mcp", "restore", "demo", "token create", "model add",
-    "policy add", "webhook add",
+    "policy add", "standard add", "webhook add",
 }  # fmt: skip
 ARGUMENTS = {"edit": ["1", "--tag", "PII"], "retention set": ["runs", "1d"], "sparql": ["ASK {}"]}
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -148,3 +149,17 @@ def test_openmetadatas_files_are_downloaded_as_they_are_published(
     assert len(catalog.add_standard("openmetadata").files) == 15
     table = {"@context": "https://open-metadata.org/context/base.jsonld", "@type": "om:Table"}
     assert catalog.validate(table, standard="openmetadata").violations[0].shacl
+
+
+@pytest.mark.parametrize("clause", ["FROM <{}> WHERE {{", "WHERE {{ SERVICE <{}> {{ ?a ?b ?c }}"])
+def test_a_query_in_a_shape_fetches_nothing(catalog, files, publisher, clause):
+    query = f"SELECT $this {clause.format(f'{publisher.url}/titled.ttl')} $this ?p ?o }}"
+    files(
+        {
+            "s.ttl": f'[] sh:targetClass :T ; sh:sparql [ sh:select "{query}" ] .',
+            "a.ttl": ":a a :T .",
+        }
+    )
+    with suppress(UsageError):
+        catalog.validate("a.ttl", shapes="s.ttl")
+    assert publisher.asked == []
