@@ -290,12 +290,15 @@ class Draft:
         self._converted |= {(entity.id, *k): s for k, s in statements.items() if s != before[k]}
         self._stored_statements[entity.id] = statements
 
-    def claim(self, entity: Entity, body: Document) -> None:
-        """Requires the columns that a body names to exist."""
+    def claim(self, entity: Entity, body: Document, but: Collection[str] = ()) -> None:
+        """Requires the columns that a body names to exist, except in the assets named in `but`."""
         self.claims.setdefault(entity.id, set()).update(
             iri
             for field, iri in references(entity.type.structure, body)
             if field.kind is Kind.FIELD_REFERENCE
+            and not (
+                but and (holder := self.entity(identity.id_of(iri))) and holder.full_name in but
+            )
         )
 
     def retire(self, entity_id: str, key: Key, cause: Cause, *, retired: bool) -> None:

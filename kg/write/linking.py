@@ -169,9 +169,11 @@ class RecordLinker:
         if scope:
             return identity.iri(scope.id, parts)
         kind = "pipeline" if field.scope == "pipeline" else "table"
-        raise MissingError(
-            path, Reference.of(names.join(parts[:-1]) or text, self._draft.model), (kind,)
-        )
+        missing = Reference.of(names.join(parts[:-1]) or text, self._draft.model)
+        if holder := self._stand_in_for(field, replace(missing, type=kind), None, path):
+            self.needs.append((holder.id, path, missing))
+            return identity.iri(holder.id, parts[-1:])
+        raise MissingError(path, missing, (kind,))
 
     def _within(self, scope: Entity, text: str) -> list[str] | None:
         """The path of a field of this entity, given by its full name or by its own name."""

@@ -277,7 +277,8 @@ class Plan:
             keep_dates(draft, entity, earlier, cause)
         is_attached = entity.type.is_attached
         if not (statement.partial and (entity.is_edge or is_attached or statement.names)):
-            draft.claim(entity, statement.body)
+            offered = () if entity.is_edge else record.placeholders
+            draft.claim(entity, statement.body, {each["fullyQualifiedName"] for each in offered})
         if statement.is_amendment:
             return
         if patches := draft.statements(entity.id).get((statement.source, PATCHES)):

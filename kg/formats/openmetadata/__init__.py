@@ -1,1 +1,67 @@
-"""Entities as OpenMetadata has them."""
+"""OpenMetadata's JSON: the answers of its API, and the catalog's own export in that form."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from kg.findings import Origin
+from kg.formats.base import Format, InputFile
+from kg.model.model import BUILT_IN
+from kg.model.records import Reading
+from kg.model.structure import Document
+
+if TYPE_CHECKING:
+    from kg.formats.openmetadata.reader import OpenMetadataReader
+
+_OF_OTHER_FORMATS = ("@context", "@id", "@type", "entityUrn", "aspectName", "entityKeyAspect")
+_OF_AN_ANSWER = ("href", "version", "updatedAt")
+_OF_LINEAGE = frozenset(("entity", "nodes", "upstreamEdges", "downstreamEdges"))
+
+
+def is_export(data: Document) -> bool:
+    return all(key in BUILT_IN.types and isinstance(held, list) for key, held in data.items())
+
+
+def is_page(data: Document) -> bool:
+    return isinstance(data.get("data"), list) and "paging" in data
+
+
+def is_lineage(data: Document) -> bool:
+    return "entity" in data and len(data) > 1 and _OF_LINEAGE.issuperset(data)
+
+
+def is_edge(data: Document) -> bool:
+    return data.keys() == {"edge"}
+
+
+class OpenMetadataFormat(Format):
+    keys = ("entityType", "id", "paging", "entity", "edge", *BUILT_IN.types)
+    _reader: "OpenMetadataReader | None" = None
+
+    @classmethod
+    def claims(cls, data: Document) -> bool:
+        """A record is claimed only if it has a version or a field of OpenMetadata's."""
+        kind = BUILT_IN.type_named(data.get("entityType"))
+        is_versioned = type(data.get("version")) is float
+        if kind and not is_versioned and data.keys() <= kind.structure.fields.keys():
+            return False
+        if not data.keys().isdisjoint(_OF_OTHER_FORMATS):
+            return False
+        if kind:
+            from kg.formats.openmetadata.reader import has_their_fields  # It reads the contract.
+
+            return not kind.is_edge and (is_versioned or has_their_fields(kind, data))
+        if "entityType" in data:
+            return False
+        is_entity = "id" in data and "name" in data and not data.keys().isdisjoint(_OF_AN_ANSWER)
+        if is_entity and "kind" not in data:  # An ODCS contract has an id and a version too.
+            return True
+        return is_export(data) or is_page(data) or is_lineage(data) or is_edge(data)
+
+    def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterable[Reading]:
+        from kg.formats.openmetadata.reader import OpenMetadataReader
+
+        self._reader = self._reader or OpenMetadataReader(self.context)
+        return self._reader.read(data, origin)
+
+    def finish_file(self, file: InputFile) -> Iterable[Reading]:
+        return self._reader.warnings(file.name) if self._reader else ()

@@ -595,3 +595,69 @@ collections:
     path: dataQuality/testSuites
     keys: [owners, tags, domains, tests]
     extras: {reviewers: *references, dataContract: *reference}
+
+# What its answers have besides the fields above. This is for reading them from files.
+#
+# kept      goes into toolData, as the unanswered extras do
+# derived   follows from other entities, so it is passed over
+# withheld  may hold secrets or values of data, so it is left out with a warning
+answers:
+  all:
+    kept: [certification, entityStatus, followers, usageSummary, votes]
+    derived: [dataContract, impersonatedBy, serviceType]
+  databaseService: &answered {derived: [pipelines], withheld: [testConnectionResult]}
+  messagingService: *answered
+  pipelineService: *answered
+  dashboardService: *answered
+  mlmodelService: *answered
+  storageService: *answered
+  apiService: *answered
+  searchService: *answered
+  driveService: *answered
+  llmService: {<<: *answered, derived: [pipelines, models]}
+  database: {kept: [location, databaseProfilerConfig], derived: [databaseSchemas]}
+  databaseSchema: {kept: [databaseSchemaProfilerConfig], derived: [tables]}
+  table:
+    kept: [
+      location, joins, customMetrics, compressionEnabled, compressionCodec, compressionStrategy,
+      queries, pipelineObservability
+    ]
+    derived: [testSuite]
+    withheld: [profile]
+  storedProcedure: {kept: [code]}
+  query: {derived: [checksum]}
+  pipeline: {kept: [endDate]}
+  container: {derived: [children], withheld: [sampleData]}
+  directory: {derived: [children]}
+  file: {withheld: [sampleData]}
+  spreadsheet: {derived: [worksheets]}
+  worksheet: {withheld: [sampleData]}
+  llmModel: {kept: [domain], derived: [usedByAgents]}
+  promptTemplate: {kept: [domain], derived: [usedByAgents]}
+  aiApplication: {kept: [domain]}
+  metric: {kept: [derivedFrom]}
+  glossary: {kept: [disabled, dataProducts, namespaces], derived: [usageCount, termCount]}
+  glossaryTerm: {kept: [disabled, dataProducts], derived: [children, childrenCount, usageCount]}
+  classification: {kept: [disabled], derived: [termCount, usageCount]}
+  tag: {kept: [deprecated, disabled, dataProducts], derived: [children, usageCount]}
+  team: {derived: [descendantTeams, childrenCount, userCount, owns, inheritedRoles]}
+  user:
+    kept: [allowImpersonation, isEmailVerified, personaPreferences, follows]
+    derived: [owns, inheritedRoles, inheritedPersonas, lastLoginTime, lastActivityTime]
+  domain: {derived: [children, childrenCount, assets]}
+  dataProduct: {kept: [lifecycleStage, sla, consumesFrom, providesTo]}
+  dataContract:
+    kept: [createdAt, createdBy, contractUpdates]
+    derived: [testSuite, latestResult, inherited]
+  testDefinition: {kept: [supportsRowLevelPassedFailed, supportsDynamicAssertion]}
+  testCase:
+    kept: [createdBy, autoCloseIncident, incidentId, incidentStatus, inspectionQuery]
+    derived: [entityFQN, testSuite, testSuites, domains, dataProducts]
+    withheld: [testCaseResult, failedRowsSample]
+  testSuite:
+    kept: [ingestionRunner]
+    derived: [
+      basic, executable, basicEntityReference, executableEntityReference, pipelines, summary,
+      testCaseResultSummary, inherited
+    ]
+    withheld: [connection, testConnectionResult]

@@ -30,7 +30,7 @@ ASSET_KEYS = ("basicEntityReference", "executableEntityReference")
 """In a request for a test suite, they name the table whose own suite it is."""
 _USUAL = ("id", "name", "fullyQualifiedName", "displayName", "description")
 _LABEL = {"labelType": "Manual", "state": "Confirmed"}
-_NO_DEFINITION = {"id": identity.fixed_id(DEFINITION), "type": DEFINITION, "name": "unknown"}
+NO_DEFINITION = {"id": identity.fixed_id(DEFINITION), "type": DEFINITION, "name": "unknown"}
 _COLUMNS = {"table": "columns", "topic": "schemaFields"}
 LINK_HINT = "write <#E::table::NAME>, <#E::table::NAME::columns::COLUMN> or the same with topic."
 _LINK = re.compile(r"<#E::(table|topic)::((?:(?!::).)+)(?:::(?:columns|schemaFields)::(.+))?>")
@@ -70,15 +70,24 @@ class Collection:
     path: str
     form: Form
     lacks: frozenset[str]
+    kept: frozenset[str]
+    derived: frozenset[str]
+    withheld: frozenset[str]
+    known_keys: frozenset[str]
+    """Every key that a request or an answer may have."""
 
     @property
     def holders(self) -> dict[str, EntityType]:
         """The types that hold this one, nearest first, by the key under which they are named."""
-        found, inner = {}, self.type
-        while inner.container and inner.container_field:
-            found[inner.container_field] = inner.container
-            inner = inner.container
-        return found
+        return _holders(self.type)
+
+
+def _holders(inner: EntityType) -> dict[str, EntityType]:
+    found = {}
+    while inner.container and inner.container_field:
+        found[inner.container_field] = inner.container
+        inner = inner.container
+    return found
 
 
 @cache
@@ -129,15 +138,25 @@ def _form(entity_type: EntityType, structure: Structure, row: Document, *usual: 
 @cache
 def collections(model: Model) -> dict[str, Collection]:
     """The collection of each type of entity, by the type's name."""
-    found = {}
-    for name, each in model.types.items():
-        row = _row(each)
-        form = _form(each, each.structure, row, *_USUAL, *each.parent_fields)
-        found[name] = Collection(
-            each, row.get("path", each.plural), form, frozenset(row.get("lacks", ()))
-        )
-    del found[LINEAGE]
-    return found
+    return {name: _collection(each) for name, each in model.types.items() if not each.is_edge}
+
+
+def _collection(entity_type: EntityType) -> Collection:
+    row, fields = _row(entity_type), entity_type.structure.fields.keys()
+    form = _form(entity_type, entity_type.structure, row, *_USUAL, *entity_type.parent_fields)
+    own = fields | form.extras.keys()
+
+    def only_answered(key: str) -> frozenset[str]:
+        rows = (_contract()["answers"].get(name, {}) for name in ("all", entity_type.name) if row)
+        return frozenset(name for each in rows for name in each.get(key, ())) - own
+
+    kept, withheld = only_answered("kept") | form.unanswered, only_answered("withheld")
+    above = _holders(entity_type).keys() - own if row else ()
+    derived = only_answered("derived").union(above)
+    link = ["entityLink"] if entity_type.name == CASE else []
+    known = kept.union(derived, withheld, own, form.ignored, link)
+    path, lacks = row.get("path", entity_type.plural), frozenset(row.get("lacks", ()))
+    return Collection(entity_type, path, form, lacks, kept, derived, withheld, known)
 
 
 @cache
@@ -241,7 +260,7 @@ def _as_test(answer: Document, entity: Entity, lookup: Lookup) -> Document:
         answer["tests"] = [case_reference(case) for case in cases if case]
     elif entity.type.name == CASE and (asset := lookup(str(entity.parent_id))):
         own, column = case_reference(entity), column_path(entity)
-        answer.setdefault(DEFINITION, _NO_DEFINITION)
+        answer.setdefault(DEFINITION, NO_DEFINITION)
         answer |= {
             "name": own["name"],
             "fullyQualifiedName": own["fullyQualifiedName"],
