@@ -16,7 +16,9 @@ from kg.formats.export.options import FORMATS, Job
 from kg.formats.file_system import Located
 from kg.formats.inputs import Reader
 from kg.model import labels
+from kg.model.expansion import expand
 from kg.model.model import BUILT_IN
+from kg.model.presentation import present
 from kg.model.records import Record
 from tests.builders import (
     EVERYTHING,
@@ -139,6 +141,28 @@ def test_an_entity_is_compacted_under_its_context_with_the_same_triples(catalog)
         assert read(document) == read(job.output.getvalue()), each
         if each.type.name == "table" and len(columns := each.document.get("columns", ())) > 1:
             assert names(json.loads(document)["columns"]) == names(columns)
+
+
+def test_an_entitys_json_ld_is_its_ordinary_json_with_more_keys(catalog):
+    def plain(value):
+        if isinstance(value, dict):
+            return {k: plain(v) for k, v in value.items() if not (k[0] == "@" or ":" in k)}
+        return [*map(plain, value)] if isinstance(value, list) else value
+
+    load(catalog, EVERYTHING)
+    ledger = catalog._backend.store.ledger  # noqa: SLF001
+    documents = {}
+    for each in ledger.live_entities():
+        job = Job([each], ledger, io.BytesIO())
+        document = documents[each.id] = json.loads(native.compacted(each, job))
+        assert plain(document) == plain(present(each, job.lookup)), each
+        by_pyld = jsonld.to_rdf(document, {"format": "application/n-quads"})
+        assert set(parse(by_pyld, RdfFormat.N_QUADS)) == set(expand(each)), each
+    orders = documents[catalog.get("table:orders")["id"]]
+    assert orders.keys().isdisjoint(["om:hasOwner", "om:hasTag", "om:hasColumn"])
+    with Catalog.open(None) as other:
+        load(other, *documents.values())
+        assert other.get("table:orders")["columns"][0] == catalog.get("table:orders")["columns"][0]
 
 
 def test_a_frame_shapes_an_export(shop, tmp_path):

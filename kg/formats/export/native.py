@@ -8,12 +8,12 @@ from typing import Any
 import orjson
 from pyoxigraph import RdfFormat, serialize
 
+from kg.formats.export.nested import nested
 from kg.formats.export.options import Job
 from kg.model import identity, terms
 from kg.model.entities import Entity
 from kg.model.expansion import describe
 from kg.model.presentation import present
-from kg.model.structure import Document, Kind
 from kg.model.terms import PREFIXES, Nodes, Term, shorten
 
 _PREFIXES = {prefix: iri for prefix, iri in PREFIXES.items() if prefix not in ("sh", "rdf")}
@@ -50,23 +50,10 @@ def json_ld(job: Job) -> None:
 
 
 def compacted(entity: Entity, job: Job) -> bytes:
-    """One entity's triples as JSON-LD under its type's context, with its columns inside it."""
-    from kg.formats.rdf.json_ld import compact  # PyLD is slow to import.
-
+    """One entity as JSON-LD: its ordinary nested JSON, with a context."""
     nodes = describe(entity)
-    flat = {node["@id"]: node for node in _flat(_linked(nodes, job) if job.base_iri else nodes)}
-    predicates = entity.type.predicates
-    part_keys = {shorten(iri) for field, iri in predicates.items() if field.kind is Kind.PART}
-
-    def with_parts(node: Document) -> Document:
-        for key in part_keys & node.keys():
-            parts = node[key] if isinstance(node[key], list) else [node[key]]
-            node[key] = [with_parts(flat.pop(part["@id"], part)) for part in parts]
-        return node
-
-    root = with_parts(flat.pop(next(iter(flat))))
-    document = {"@context": _PREFIXES, "@graph": [root, *flat.values()]}
-    return orjson.dumps(compact(document, entity.type.context))
+    triples = _linked(nodes, job) if job.base_iri else nodes
+    return orjson.dumps(nested(entity, triples, job, _PREFIXES, _flat))
 
 
 def _described(job: Job) -> Iterator[Nodes]:

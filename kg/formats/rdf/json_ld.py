@@ -1,4 +1,4 @@
-"""Expanding, compacting and framing JSON-LD with PyLD. No context is ever fetched."""
+"""Expanding and framing JSON-LD with PyLD. No context is ever fetched."""
 
 import os
 import threading
@@ -118,11 +118,6 @@ def expand(nodes: list[Any], loader: ContextLoader) -> Any:
         if terms := {key: UNMAPPED + quote(key) for key in keys if "/" not in key}:
             return jsonld.expand(nodes, options | {"expandContext": unmapped | terms})
     return expanded
-
-
-def compact(document: Document, context: Document) -> Any:
-    with _COMPACTING, ContextLoader("the context", None).options() as options:
-        return jsonld.compact(document, context, options | {"base": ""})
 
 
 class Frame:
