@@ -292,13 +292,15 @@ class Draft:
 
     def claim(self, entity: Entity, body: Document, but: Collection[str] = ()) -> None:
         """Requires the columns that a body names to exist, except in the assets named in `but`."""
+
+        def is_excepted(iri: str) -> bool:
+            holder = self.entity(identity.id_of(iri)) if but else None
+            return holder is not None and holder.full_name in but
+
         self.claims.setdefault(entity.id, set()).update(
             iri
             for field, iri in references(entity.type.structure, body)
-            if field.kind is Kind.FIELD_REFERENCE
-            and not (
-                but and (holder := self.entity(identity.id_of(iri))) and holder.full_name in but
-            )
+            if field.kind is Kind.FIELD_REFERENCE and not is_excepted(iri)
         )
 
     def retire(self, entity_id: str, key: Key, cause: Cause, *, retired: bool) -> None:
