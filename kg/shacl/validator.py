@@ -70,12 +70,14 @@ def validate(data: Iterable[Quad], shapes: Iterable[Quad]) -> list[ShapeResult]:
     return results(report)
 
 
-def focus_nodes(data: Iterable[Quad], shapes: Iterable[Quad]) -> set[Term]:
-    """The nodes that the shapes target. A shape that is deactivated targets none."""
+def focus_nodes(
+    data: Iterable[Quad], shapes: Iterable[Quad], *, only_active: bool = False
+) -> set[Term]:
+    """The nodes that the shapes target. With `only_active`, a deactivated shape targets none."""
     graph = to_graph(data)
     try:
         found = ShapesGraph(to_graph(shapes)).shapes
-        active = (each for each in found if not each.deactivated)
+        active = (each for each in found if not (only_active and each.deactivated))
         return {str(_term(node)) for each in active for node in each.focus_nodes(graph)}
     except ReportableRuntimeError as error:
         raise UsageError(f"The shapes cannot be run: {error}") from error

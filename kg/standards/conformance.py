@@ -120,7 +120,7 @@ def _by_shapes(rules: Rules, original: Original) -> Verdict | None:
     subjects = {quad.subject for quad in own}
     background = [quad for quad in rules.ontology if quad.subject not in subjects]
     data, others = [*own, *background], _subjects(background)
-    if not (validator.focus_nodes(data, rules.shapes) - others):
+    if not (validator.focus_nodes(data, rules.shapes, only_active=True) - others):
         return None
     verdict, origin = Verdict(), Origin(original.origin.file)
     for result in validator.validate(data, rules.shapes):

@@ -1,5 +1,6 @@
 """`validate` gives the reports that the W3C SHACL test suite expects."""
 
+import io
 from collections import Counter
 
 import pytest
@@ -41,6 +42,12 @@ def summary(graph, report):
 
 
 def outcome(catalog, data, shapes):
+    """One case imports DASH and uses nothing of it, so it is given an empty ontology of that name."""
+    if "owl:imports <http://datashapes.org/dash>" in shapes.read_text():
+        shapes = [
+            shapes,
+            io.BytesIO(f"<http://datashapes.org/dash> a <{rdflib.OWL.Ontology}> .".encode()),
+        ]
     try:
         text = catalog.validate(data, shapes=shapes).as_turtle()
     except UsageError:
