@@ -31,6 +31,7 @@ from kg.model.events import Event, EventFilter, EventPage
 from kg.model.foreign.names import LocationAlias
 from kg.model.history import Difference, Version
 from kg.model.proposals import ApprovalRule, Decision, Dependant, Effect, Proposal, WriteLimit
+from kg.model.pushes import PushReport
 from kg.model.quality import Details, ResultValue, Run
 from kg.model.reports import Backup, IngestReport, Named, Removed, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
@@ -86,6 +87,7 @@ __all__ = [
     "Progress",
     "Proposal",
     "ProposedError",
+    "PushReport",
     "QualityReport",
     "QueryLimits",
     "QueryResult",

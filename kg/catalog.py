@@ -25,6 +25,7 @@ from kg.model.foreign.names import LocationAlias
 from kg.model.history import Version
 from kg.model.proposals import ApprovalRule, Proposal, State, WriteLimit
 from kg.model.publishers import PUBLICATIONS
+from kg.model.pushes import PushReport, Target
 from kg.model.records import Inputs
 from kg.model.reports import Backup, IngestReport, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
@@ -74,6 +75,7 @@ from kg.operations.policies import (
     RemoveModel,
     RemovePolicy,
 )
+from kg.operations.pushes import ForgetPush
 from kg.operations.quality import ListTests, QualityReport
 from kg.operations.retention import Retention, RetentionReport, RetentionStatus
 from kg.operations.standards import (
@@ -393,6 +395,29 @@ class Catalog:
         filters = _many(services), _many(domains), _many(types), lineage
         with writing_to(output) as file, framing(frame, format, file, self._context) as stream:
             return self._run(Export(lambda: stream, format, *filters, base_iri, publisher, as_of))
+
+    def push(
+        self,
+        url: str,
+        *,
+        to: str,
+        token: str | None = None,
+        sources: Sequence[str] = (),
+        full: bool = False,
+    ) -> PushReport:
+        """Sends another catalog, from this machine, what has changed since the last push to it.
+
+        `to` is `datahub`, `openmetadata` or `catagraph`. What the `sources` say came from there,
+        and is not sent back. The `token` is the other catalog's, and is not stored.
+        """
+        from kg.push.pushing import push
+
+        return push(self._run, Target.of(url, to), token, _many(sources), full=full)
+
+    def forget_push(self, url: str, *, to: str) -> None:
+        """Forgets a target's cursor and what it has been told. The target is left as it is."""
+        target = Target.of(url, to)
+        self._run(ForgetPush(target.url, target.to))
 
     def sources(self) -> list[SourceStatus]:
         return self._run(ListSources())

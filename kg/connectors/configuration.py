@@ -1,5 +1,7 @@
-"""`catagraph.yaml`: the sources to crawl, how often, and the services of tools' locations."""
+"""`catagraph.yaml`: the sources to crawl, the targets to push to, and the services of locations."""
 
+import os
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +16,10 @@ from kg.connectors.streams import endpoints
 from kg.errors import UnreadableError, UsageError
 from kg.formats import yaml_text
 from kg.model import names
+from kg.model.pushes import TOOLS, Target
 
 _SOURCE_KEYS = ("url", "service", "include", "exclude", "every", "registry", "samples", "tests")
+_PUSH_KEYS = ("url", "to", "token", "sources", "every")
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +33,30 @@ class ScheduledSource:
 
 
 @dataclass(frozen=True, slots=True)
+class ScheduledPush:
+    target: Target
+    token_variable: str | None
+    """The environment variable that holds the target's token."""
+    sources: tuple[str, ...]
+    every: int
+    """In seconds."""
+
+    def token(self) -> str | None:
+        """Only a server that pushes needs the variable, so loading the file does not read it."""
+        if self.token_variable and not os.environ.get(self.token_variable):
+            raise UsageError(
+                f"The push to {self.target} uses the variable {self.token_variable}, which is not "
+                "set. Set it."
+            )
+        return os.environ[self.token_variable] if self.token_variable else None
+
+
+@dataclass(frozen=True, slots=True)
 class Configuration:
     sources: list[ScheduledSource]
     bindings: dict[str, str]
     """The service of each location."""
+    pushes: list[ScheduledPush]
 
 
 def load(file: Path) -> Configuration:
@@ -53,7 +77,7 @@ def _document(file: Path) -> Any:
 
 
 def _configuration(data: Any, file: Path) -> Configuration:
-    top = _mapping(data, "", ("sources", "bindings"))
+    top = _mapping(data, "", ("sources", "bindings", "pushes"))
     listed, bindings = top.get("sources", []), top.get("bindings", {})
     if not isinstance(listed, list):
         raise _ConfigurationError(
@@ -76,7 +100,42 @@ def _configuration(data: Any, file: Path) -> Configuration:
             "/bindings", 'this has to be a mapping. Write "location: service".'
         )
     services = {key: _text(value, f"/bindings/{key}") for key, value in bindings.items()}
-    return Configuration(sources, services)
+    return Configuration(sources, services, _pushes(top.get("pushes", [])))
+
+
+def _pushes(listed: Any) -> list[ScheduledPush]:
+    if not isinstance(listed, list):
+        raise _ConfigurationError("/pushes", 'this has to be a list. Start each with "- url:".')
+    pushes: list[ScheduledPush] = []
+    for number, each in enumerate(listed):
+        push = _push(each, f"/pushes/{number}")
+        if any(push.target == other.target for other in pushes):
+            message = f"an earlier one is to {push.target} too. Remove one."
+            raise _ConfigurationError(f"/pushes/{number}", message)
+        pushes.append(push)
+    return pushes
+
+
+def _push(data: Any, place: str) -> ScheduledPush:
+    given = _mapping(data, place, _PUSH_KEYS)
+    if not given.keys() >= {"url", "to"}:
+        message = f'a push needs a "url", and "to" with one of: {", ".join(TOOLS)}.'
+        raise _ConfigurationError(place, message)
+    with _at(place):
+        target = Target.of(_text(given["url"], f"{place}/url"), _text(given["to"], f"{place}/to"))
+    variable = re.fullmatch(r"\$\{(\w+)\}", str(given.get("token")))
+    if "token" in given and not variable:
+        message = "a token may not stand in this file. Write ${NAME}, and set that variable."
+        raise _ConfigurationError(f"{place}/token", message)
+    sources = _patterns(given.get("sources", []), f"{place}/sources")
+    return ScheduledPush(target, variable[1] if variable else None, sources, _every(given, place))
+
+
+def _every(given: dict[str, Any], place: str) -> int:
+    if not (every := period_seconds(given.get("every", "1h"))):
+        message = "this is not a period. Write 1 to 9999 and s, m, h or d, as in 15m."
+        raise _ConfigurationError(f"{place}/every", message)
+    return every
 
 
 def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
@@ -86,10 +145,7 @@ def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
         raise _ConfigurationError(place, 'a source needs a "url". Add one.')
     service = _text(given["service"], f"{place}/service") if "service" in given else None
     include, exclude = (_patterns(given.get(k, []), f"{place}/{k}") for k in ("include", "exclude"))
-    if not (every := period_seconds(given.get("every", "1h"))):
-        message = "this is not a period. Write 1 to 9999 and s, m, h or d, as in 15m."
-        raise _ConfigurationError(f"{place}/every", message)
-    registry = None
+    every, registry = _every(given, place), None
     if "registry" in given:
         with _at(f"{place}/registry"):
             registry = endpoints.parse(_url(given["registry"], f"{place}/registry"), folder).url

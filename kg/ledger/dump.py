@@ -73,7 +73,8 @@ def rows_of(database: Database, table: DumpTable) -> Iterator[Row]:
 
 def ledger_ids(database: Database) -> list[tuple[int, str]]:
     """The last sequence and the id of each ledger that this was restored from, and then its own."""
-    facts = dict(database.rows("SELECT name, value FROM facts"))
+    sql = "SELECT name, value FROM facts WHERE name IN ('id', ?)"
+    facts = dict(database.rows(sql, _FORMER_IDS))
     return [*orjson.loads(facts.get(_FORMER_IDS, "[]")), (sys.maxsize, facts["id"])]
 
 

@@ -22,6 +22,7 @@ from kg.ledger.identities import StoredIdentities
 from kg.ledger.listing import Listing
 from kg.ledger.log import Log
 from kg.ledger.past import PastLedger
+from kg.ledger.pushes import erase_names
 from kg.ledger.results import Results
 from kg.ledger.retention import Expiries, Samples
 from kg.ledger.rows import COLUMNS, loose_keys
@@ -303,6 +304,8 @@ class Ledger:
         numbered = list(zip(sequences, entry.changes, strict=True))
         erased = {n: c.after for n, c in numbered if c.erased}
         erasure = Erasure(self.database, self.model, erased) if erased else None
+        if erased:
+            erase_names(self.database, [each.id for each in erased.values()])
         with self.database.writing_about(entry.subjects()):
             write_changes(self.database, numbered)
             write_statements(self.database, entry)

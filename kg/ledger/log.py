@@ -1,10 +1,11 @@
 """The log, read back as the changes that it stands for."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from kg.errors import ExpiredError
-from kg.ledger.database import Database
+from kg.ledger.database import Database, as_list
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import ChangeKind, Entity
 from kg.model.types import LINEAGE
@@ -67,6 +68,20 @@ class Log:
         sql = """SELECT DISTINCT id FROM log LEFT JOIN entities USING (id)
             WHERE log.sequence > ? AND log.sequence <= ? AND coalesce(type, '') <> ?"""
         return self._db.column(sql, after, through, LINEAGE)
+
+    def ids_after(self, sequence: int) -> list[str]:
+        """The ids of the entities and edges that have changed since."""
+        return self._db.column("SELECT DISTINCT id FROM log WHERE sequence > ?", sequence)
+
+    def moved_after(self, sequence: int) -> list[str]:
+        """The ids of the entities whose full names have changed since, or since the floor."""
+        return self._db.column("SELECT DISTINCT id FROM moves WHERE sequence > ?", sequence)
+
+    def former_names(self, full_names: Sequence[str]) -> list[tuple[str, str]]:
+        """Each of these names that an entity has given up, with that entity's id."""
+        sql = f"""SELECT DISTINCT former_name, id FROM moves
+            WHERE former_name IN (SELECT value FROM {self._db.dialect.wanted})"""
+        return self._db.rows(sql, as_list(full_names))
 
     def end_of(self, after: int, through: int, size: int) -> int:
         """The sequence at which the changed entities' current documents reach `size` bytes."""

@@ -15,6 +15,7 @@ from kg.model.reports import IngestReport
 from kg.model.times import Moment, iso, parse_time
 from kg.operations.base import Admin, Read, ReadModifyWrite, Runner, Session, Write, operation
 from kg.operations.fields import Doc, Ref
+from kg.operations.pushes import RetireListed
 from kg.operations.view import View
 
 _Scope = Annotated[Ref, Doc("A domain, a glossary, or subject:NAME.")]
@@ -148,7 +149,7 @@ def storable() -> dict[object, type[Write[Any]]]:
         *(editing.Edit, editing.Rename, editing.Merge, editing.Bind),
         *(editing.Delete, editing.Undelete, ingestion.StoredIngest, ingestion.RemoveSource),
         *(records.Put, records.Revise, records.Unlist, records.Retire),
-        *(records.Unlink, records.Withdraw),
+        *(records.Unlink, records.Withdraw, RetireListed),
         *(registry.Register, registry.DeleteVersions, registry.Configure),
     )
     return {each.__struct_config__.tag: each for each in writes}

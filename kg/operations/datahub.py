@@ -72,6 +72,12 @@ class AspectReader:
         found = map(self.renderer.urn_finder.of_id, ids)
         return sorted(each.text for each in found if each and each.type == "dataset")
 
+    def jobs(self, flow: Urn) -> list[str]:
+        """The URNs of a flow's jobs, sorted."""
+        entity = self.entity(flow) if flow.type == "dataFlow" else None
+        tasks = entity.document.get("tasks", ()) if entity else ()
+        return sorted(urns.make("dataJob", flow.text, each["name"]) for each in tasks)
+
     def _hides(self, sent: Document, entity: Entity | None, aspect: str) -> Hides:
         """Everything is hidden for an unknown asset, since its tags are unknown too."""
         ledger = self._ledger

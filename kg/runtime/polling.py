@@ -45,15 +45,15 @@ class _Job:
 
 class Poller:
     def __init__(self, file: Path) -> None:
-        self._configuration = configuration.load(file)
+        self.configuration = configuration.load(file)
         self._using_store = threading.Lock()
         self._worker = Worker("polling", self._poll_what_is_due, pause=_INTERVAL)
 
     def start(self, store: Store, leases: Leases) -> None:
         self._store, self._session = store, Session(store, local_admin(SCHEDULE), _log.warning)
-        for location, service in self._configuration.bindings.items():
+        for location, service in self.configuration.bindings.items():
             self._session.run(Bind(location, service))
-        sources = self._configuration.sources
+        sources = self.configuration.sources
         self._jobs = [_Job(source, leases.request(source.name)) for source in sources]
         self._worker.start()
 

@@ -133,17 +133,19 @@ class ServerRuntime:
 
 
 class Background:
-    """The work between requests: following the ledger, events, retention and crawls.
+    """The work between requests: following the ledger, events, retention, crawls and pushes.
 
     Make it before opening the store, so that a mistake in the settings stops the start.
     """
 
     def __init__(self, config: Path | None, kafka_url: str | None, kafka_topic: str) -> None:
-        self._poller = None
+        self._poller, self._pusher = None, None
         if config:
             from kg.runtime.polling import Poller  # SQLAlchemy is slow to import.
+            from kg.runtime.pushing import Pusher
 
             self._poller = Poller(config)
+            self._pusher = Pusher(self._poller.configuration.pushes)
         self._topic = _topic(kafka_url, kafka_topic) if kafka_url else None
 
     @contextmanager
@@ -161,6 +163,9 @@ class Background:
             if self._poller:
                 self._poller.start(store, leases)
                 stack.callback(self._poller.close)
+            if self._pusher:
+                self._pusher.start(store, leases)
+                stack.callback(self._pusher.close)
             yield
 
 

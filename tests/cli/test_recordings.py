@@ -69,6 +69,7 @@ token list
 webhook add alerts http://127.0.0.1/hook --type table --within fact_orders --allow 127.0.0.1
 webhook list
 webhook remove alerts
+push http://127.0.0.1 --to datahub --forget
 approval require subject:orders-value --owner analytics
 approval list
 approval remove subject:orders-value

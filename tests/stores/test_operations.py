@@ -11,6 +11,7 @@ FIELDS = {
     "Undelete": "ref",
     "Delete": "ref hard recursive",
     "Unlist": "id recursive",
+    "RetireListed": "source refs edges",
     "Retire": "ids hard recursive dry_run",
     "Unlink": "id",
     "Withdraw": "ids key",

@@ -129,14 +129,20 @@ def relationships(
     start: Whole = 0,
     count: Whole = 200,
 ) -> Document:
-    """The datasets next to one in its lineage. `DownstreamOf` is the one type that is served."""
-    if set(relationship_types) != {"DownstreamOf"}:
+    """The datasets next to one in its lineage, by `DownstreamOf`, or a flow's jobs."""
+    kind = relationship_types[0] if len(set(relationship_types)) == 1 else None
+    if kind != "DownstreamOf" and (kind, direction) != ("IsPartOf", "INCOMING"):
         raise UsageError(
-            "Of relationships, DownstreamOf alone is served. Read the aspects instead."
+            "Of relationships, only DownstreamOf and an incoming IsPartOf are served. "
+            "Read the aspects instead."
         )
     with call.session.view() as view:
-        texts = AspectReader(view).neighbours(parse_urn(urn), upstream=direction == "OUTGOING")
-    page = [{"urn": each, "relationshipType": "DownstreamOf"} for each in texts[start:][:count]]
+        reader, parsed = AspectReader(view), parse_urn(urn)
+        if kind == "IsPartOf":
+            texts = reader.jobs(parsed)
+        else:
+            texts = reader.neighbours(parsed, upstream=direction == "OUTGOING")
+    page = [{"urn": each, "relationshipType": kind} for each in texts[start:][:count]]
     return {"start": start, "count": len(page), "total": len(texts), "entities": page}
 
 

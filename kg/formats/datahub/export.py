@@ -14,7 +14,7 @@ from kg.model.entities import ENDS, Entity
 from kg.model.foreign import urns
 from kg.model.structure import Document
 
-_EDGES = {
+EDGES = {
     ("dataset", "dataset"),
     ("dataset", "chart"),
     ("dataset", "dashboard"),
@@ -41,7 +41,7 @@ def write(job: Job) -> None:
             kinds[entity.id] = TYPES[entity.type.name]
         elif not entity.is_edge:
             job.skip(entity.type.name)
-        elif tuple(kinds.get(identity.id_of(entity.document[end])) for end in ENDS) in _EDGES:
+        elif tuple(kinds.get(identity.id_of(entity.document[end])) for end in ENDS) in EDGES:
             _count_inside(
                 job, entity, "lineageDetails", [entity.document.get("lineageDetails", {})]
             )

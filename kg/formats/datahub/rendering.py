@@ -187,9 +187,9 @@ class AspectRenderer:
         return {"name": label}
 
     def _edges_into(self, entity: Entity) -> list[Entity]:
-        return [e for e in self._edges(entity) if e.document["toEntity"] == entity.iri]
+        return [e for e in self.edges(entity) if e.document["toEntity"] == entity.iri]
 
-    def _edges(self, entity: Entity) -> list[Entity]:
+    def edges(self, entity: Entity) -> list[Entity]:
         return self._ledger.referring(entity.id, [LINEAGE], fields_only=False)
 
     def _dataset(self, entity: Entity, urn: Urn) -> Document:
@@ -267,7 +267,7 @@ class AspectRenderer:
         iri = identity.iri(pipeline.id, [task])
         own = [
             edge.document
-            for edge in self._edges(pipeline)
+            for edge in self.edges(pipeline)
             if iri in edge.document.get("lineageDetails", {}).get("task", ())
         ]
         return {

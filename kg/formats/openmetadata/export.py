@@ -57,8 +57,13 @@ def _edge(edge: Entity, job: Job) -> Document:
     details = document.get("lineageDetails", {})
     _count(edge_details(), details, document, edge, job)
     job.lose(edge, "pipeline", details.get("pipeline", [])[1:])
+    return edge_request(document)
+
+
+def edge_request(document: Document) -> Document:
+    """The request that adds an edge, from a document that `present` has made."""
     theirs = details_from(document)
-    if note := _beyond_the_mapping(details):
+    if note := _beyond_the_mapping(document.get("lineageDetails", {})):
         theirs["description"] = "\n\n".join(filter(None, (theirs.get("description"), note)))
     return {"edge": {end: document[end] for end in ENDS} | {"lineageDetails": theirs}}
 

@@ -1,0 +1,83 @@
+"""The targets of pushes: each one's cursor, and what it has been told of each entity.
+
+All of it is kept in the table `facts`. Writes belong inside a transaction.
+"""
+
+from collections.abc import Collection
+
+import msgspec
+
+from kg.ledger.database import Database
+from kg.model.pushes import Cursor, Note, Sent, Target, digest_of
+
+_TARGETS = "push targets"
+_PUT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+
+
+def _read(database: Database, name: str) -> str | None:
+    return next(iter(database.column("SELECT value FROM facts WHERE name = ?", name)), None)
+
+
+def _text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def targets(database: Database) -> list[Target]:
+    return msgspec.json.decode(_read(database, _TARGETS) or "[]", type=list[Target])
+
+
+class Pushed:
+    """What is remembered of one target."""
+
+    def __init__(self, database: Database, target: Target) -> None:
+        self.target = target
+        self._db = database
+        self._prefix = f"push {digest_of([target.to, target.url])} "
+
+    def cursor(self) -> Cursor | None:
+        found = _read(self._db, f"{self._prefix}cursor")
+        return msgspec.json.decode(found, type=Cursor) if found else None
+
+    def set_cursor(self, cursor: Cursor) -> None:
+        if self.target not in (known := targets(self._db)):
+            self._db.run(_PUT, _TARGETS, _text([*known, self.target]))
+        self._db.run(_PUT, f"{self._prefix}cursor", _text(cursor))
+
+    def sent(self, entity_id: str) -> Sent | None:
+        found = _read(self._db, self._prefix + entity_id)
+        return msgspec.json.decode(found, type=Sent) if found else None
+
+    def address(self, sent: Sent) -> str:
+        """An entity's full name at the target, or its URN."""
+        return f"{self.address_of(sent.parent_id)}.{sent.name}" if sent.parent_id else sent.name
+
+    def address_of(self, entity_id: str) -> str:
+        """What was never sent has the same name there as here."""
+        if sent := self.sent(entity_id):
+            return self.address(sent)
+        sql = "SELECT full_name FROM entities WHERE id = ?"
+        return next(iter(self._db.column(sql, entity_id)), "")
+
+    def note(self, notes: Collection[Note]) -> None:
+        kept = [(self._prefix + each.id, _text(each.sent)) for each in notes if each.sent]
+        self._db.run_many(_PUT, kept)
+        gone = [(self._prefix + each.id,) for each in notes if not each.sent]
+        self._db.run_many("DELETE FROM facts WHERE name = ?", gone)
+
+    def without_name(self, sent: Sent) -> Sent:
+        """The form that is kept of an erased entity, by which the target's can still be found."""
+        erased = sent.erased or digest_of(self.address(sent))
+        return sent.replace(name="", parent_id=None, digest="", parts={}, erased=erased)
+
+    def forget(self) -> None:
+        self._db.run("DELETE FROM facts WHERE name LIKE ?", f"{self._prefix}%")
+        others = [each for each in targets(self._db) if each != self.target]
+        self._db.run(_PUT, _TARGETS, _text(others))
+
+
+def erase_names(database: Database, ids: Collection[str]) -> None:
+    """Call it before the entities are erased, while their containers still have names."""
+    for target in targets(database):
+        pushed = Pushed(database, target)
+        found = ((each, pushed.sent(each)) for each in ids)
+        pushed.note([Note(each, pushed.without_name(sent)) for each, sent in found if sent])
