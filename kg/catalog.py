@@ -431,7 +431,7 @@ class Catalog:
         return self._run(RemoveSource(source))
 
     def add_model(self, folder: str | os.PathLike[str], *, name: str | None = None) -> Addition:
-        """Stores a model of your own, or its next version. It is named as its folder is."""
+        """Stores a model's folder or an ontology's file, under its name, or its next version."""
         from kg.formats import definitions
 
         usual, files = definitions.model_in(Path(folder))

@@ -49,12 +49,12 @@ def model() -> None:
 
 
 @command(model, name="add")
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", metavar="PATH")
 @_name_option
 def add_model(folder: str, name: str | None) -> None:
     """Store a model, or its next version.
 
-    DIR holds ontology/, contexts/, schemas/ and shapes/.
+    PATH is an OWL ontology, or a folder with ontology/, contexts/, schemas/ and shapes/.
 
     \b
     Example:

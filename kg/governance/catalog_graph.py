@@ -72,7 +72,7 @@ class CatalogGraph:
         self._expand = expand
         self._changed = {c.after.id: None if c.erased else c.after for c in changes}
         self._by_value = cache(self._index_all)
-        self._by_kept_value = cache(lambda predicate: _index(predicate, self._keeping))
+        self._by_kept_value = cache(lambda name: _index(name, (n for _, n in self._keeping)))
         self.forget()
 
     def forget(self) -> None:
@@ -106,20 +106,26 @@ class CatalogGraph:
         return self.triples(entity).get(node, {}) if entity else {}
 
     @cached_property
-    def _keeping(self) -> list[Nodes]:
+    def _keeping(self) -> list[tuple[Entity, Nodes]]:
         """The triples of each entity that keeps some. The ledger has no index of these."""
         stored = self._unchanged(filter(kept.are_in, self._ledger.live_entities()))
         changed = filter(kept.are_in, filter(None, map(self.entity, self._changed)))
-        return [*map(describe, stored), *map(self.triples, changed)]
+        return [(each, labels.labelled(each)) for each in (*stored, *changed)]
 
     @cached_property
     def _outside(self) -> Nodes:
         """What the entities keep about the things outside the catalog."""
         found: dict[Term, dict[Term, dict[Term, None]]] = defaultdict(lambda: defaultdict(dict))
-        for node, about in (each for nodes in self._keeping for each in nodes.items()):
+        for node, about in (each for _, nodes in self._keeping for each in nodes.items()):
             for name, values in about.items() if kept.is_foreign(node) else ():
                 found[node][name] |= dict.fromkeys(values)
-        return {node: {p: [*held] for p, held in about.items()} for node, about in found.items()}
+        listed = {node: {p: [*held] for p, held in about.items()} for node, about in found.items()}
+        # A kept link names an entity by its own IRI, so a policy follows it to that entity.
+        return listed | {
+            f"<{entity.document['iri']}>": nodes[f"<{entity.iri}>"]
+            for entity, nodes in self._keeping
+            if "iri" in entity.document
+        }
 
     def about(self, node: Term) -> Description:
         """What a closed shape sees: the stated triples, with no label added and none inferred."""
@@ -224,7 +230,7 @@ class CatalogGraph:
         types = types_having(self.model, predicate)
         stored = map(labels.labelled, self._unchanged(self._ledger.live_entities(types)))
         changed = map(self.triples, filter(None, map(self.entity, self._changed)))
-        keeping = self._keeping if kept.may_use(predicate) else ()
+        keeping = [nodes for _, nodes in self._keeping] if kept.may_use(predicate) else []
         pieces = itertools.chain(stored, changed, keeping, [_hierarchy(self.model)])
         return {value: [*dict.fromkeys(held)] for value, held in _index(predicate, pieces).items()}
 

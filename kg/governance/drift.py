@@ -12,6 +12,7 @@ from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
 from kg.model.types import COLUMN, EntityType, context_key, context_terms, prefixes_of
 
+_IMPORTS = term("owl:imports")
 _DEFINITIONS = {term("skos:definition"), term("rdfs:comment")}
 
 
@@ -27,6 +28,12 @@ class Drift:
         return Finding(message, path, file=f"{self._name}/{file}")
 
     def faults(self) -> Iterator[Finding]:
+        own = {f"<{each.class_iris[0]}>" for each in BUILT_IN.types.values()}
+        for name in sorted(own):
+            gained = {*self._model.entailment.superclasses(name)} & own
+            for above in sorted(gained.difference(BUILT_IN.entailment.superclasses(name))):
+                one, other = self._short(name[1:-1]), self._short(above[1:-1])
+                yield self._at("ontology", "", f"it makes each {one} a {other}. Remove that axiom.")
         for position, row in enumerate(self._model.rows_of(self._name)):
             check = self._type if "name" in row else self._extension
             yield from check(row, f"/{position}")
@@ -42,7 +49,16 @@ class Drift:
         used = {above for each in self._used for above in self._model.superclasses(each)}
         for file, text in in_folder(self._files, "ontology").items():
             said: dict[str, set[str]] = {}
-            for quad in policies.triples_of(text):
+            quads = policies.triples_of(text)
+            for iri in sorted(
+                {str(q.object)[1:-1] for q in quads if q.predicate.value == _IMPORTS}
+            ):
+                if iri not in self._defined and not iri.startswith("http://www.w3.org/"):
+                    message = f"it imports {iri}, which is not fetched. Add that as a model too."
+                    yield self._at(f"ontology/{file}", "", message)
+            # An ontology alone is there to classify assets, so no schema has to use its terms.
+            named = (quad for quad in quads if str(quad.subject).startswith("<"))
+            for quad in named if TYPES_FILE in self._files else ():
                 is_type = quad.predicate.value == RDF_TYPE
                 name = str(quad.object if is_type else quad.predicate)[1:-1]
                 said.setdefault(str(quad.subject)[1:-1], set()).add(name)

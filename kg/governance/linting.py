@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from kg.errors import UnreadableError, UsageError
 from kg.governance import policies
 from kg.governance.policies import Policy
-from kg.model import imports, names, terms
+from kg.model import imports, kept, names, terms
 from kg.model.model import Model
 from kg.model.references import Directory, suggest
 from kg.model.sparql import STATED_BY
@@ -96,8 +96,11 @@ def misspellings(policy: Policy, model: Model) -> Iterator[str]:
     shacl = {f"<{each}>" for each in dir(VOCABULARY)} | {f"{SH}{each}>" for each in _KEYWORDS}
     values = {v for about in shapes.nodes.values() for held in about.values() for v in held}
     mentioned = values.union(*shapes.nodes.values())
+    unknown = _data_terms(policy) - defined
+    foreign = set(filter(kept.may_use, unknown))
     for wrong, known, what in (
-        (_data_terms(policy) - defined, defined, "is not in the ontology, so nothing has it"),
+        (unknown - foreign, defined, "is not in the ontology, so nothing has it"),
+        (foreign, defined, "is not in the ontology, so only kept triples can have it"),
         (
             {t for t in mentioned if t.startswith(SH)} - shacl,
             shacl,

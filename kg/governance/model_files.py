@@ -83,7 +83,8 @@ def faults(added: Mapping[str, Files]) -> Iterator[Finding]:
             if path == TYPES_FILE:
                 messages = _rows(orjson.loads(text), given, taken)
             elif folder == "ontology":
-                messages = _ontology(text, subjects, prefixes)
+                own = (subjects, prefixes) if TYPES_FILE in given else None
+                messages = _ontology(text, own)
             elif folder == "shapes":
                 continue
             elif paths[path] > 1:
@@ -117,10 +118,16 @@ def _rows(rows: Any, given: Files, taken: set[str]) -> Iterator[str]:
             taken.add(each["name"].casefold())
 
 
-def _ontology(text: str, subjects: set[Any], prefixes: dict[str, str]) -> Iterator[str]:
+def _ontology(text: str, taken: tuple[set[Any], dict[str, str]] | None) -> Iterator[str]:
+    """`taken` has the subjects and prefixes so far, if the model has types or fields.
+
+    An ontology alone is usually someone else's, and may restate the terms that it builds on.
+    """
     quads = list(parse(text, RdfFormat.TURTLE))
-    if any(str(node).startswith(("_:", "<<", f"<{identity.SCHEME}")) for q in quads for node in q):
-        yield "the graph has no blank nodes, and entities are not defined here. Name each term."
+    if any(str(node).startswith(("<<", f"<{identity.SCHEME}")) for q in quads for node in q):
+        yield "an ontology has no entities and no triple terms. Remove them."
+    ours = {q.subject for q in BUILT_IN.ontology if str(q.subject)[1:].startswith(PREFIXES["cg"])}
+    subjects, prefixes = taken or (ours, {})
     own = {quad.subject for quad in quads if isinstance(quad.subject, NamedNode)}
     yield from (
         f"{each} is defined already. Remove it here." for each in sorted(map(str, own & subjects))

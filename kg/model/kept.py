@@ -30,6 +30,7 @@ _OURS = (f"<{PREFIXES['om']}", f"<{PREFIXES['cg']}")
 _ENTITY = f"<{identity.SCHEME}"
 _STANDARD = tuple(f"<{PREFIXES[p]}" for p in ("rdfs", "owl", "dct", "dcat", "prov", "skos", "foaf"))
 _LABEL = terms.iri("rdfs:label")
+TEXTS = set(map(terms.iri, ("dct:title", "dct:description", "skos:prefLabel", "skos:altLabel")))
 _REPLACING = set(map(terms.iri, ("dct:modified", "dcat:version", "dcat:byteSize")))
 """A resource has one value of each, so the publisher's takes the place of the catalog's."""
 _NEVER_ASSERTED = {
@@ -127,19 +128,23 @@ def asserted(
 
     A line that could pass for one of the catalog's own facts stays text.
     """
-    own = {f"<{above}>" for each in classes for above in model.superclasses(each[1:-1])}
-    for subject, predicate, value in map(Line.of, lines):
-        node, held, has = (holder, classes, own) if subject == SELF else (subject, (), set())
-        if subject in defined_in(model) or not _is_harmless(Line(subject, predicate, value), model):
+    superclasses = model.entailment.superclasses
+    own = {above for each in classes for above in superclasses(each)}
+    for line in map(Line.of, lines):
+        is_own = line.subject == SELF
+        if line.subject in defined_in(model) or not _is_harmless(line, model):
             continue
-        if predicate != TYPE:
-            yield Line(node, predicate, value)
-        elif value.startswith("<"):
-            above = [f"<{each}>" for each in model.superclasses(value[1:-1])]
-            if all(each in has or not _makes_an_entity(each, model) for each in above):
-                # A shared triple is counted by its line, so only the holder gets superclasses.
-                wanted = above if subject == SELF else [value]
-                yield from (Line(node, TYPE, each) for each in wanted if each not in held)
+        gained = set(superclasses(line.value)) if line.predicate == TYPE else set()
+        if not any(_makes_an_entity(each, model) for each in (gained - own if is_own else gained)):
+            yield line._replace(subject=holder) if is_own else line
+
+
+@lru_cache(8)
+def _entailing(model: "Model") -> frozenset[Term]:
+    """The properties that the ontology puts below one of the catalog's own, such as the owner."""
+    own = [each for each in defined_in(model) if not may_use(each) and model.types_with(each[1:-1])]
+    chains = (c for name in (*own, *_NEVER_ASSERTED) for c in model.entailment.chains(name))
+    return frozenset(chain[0].predicate for chain in chains if len(chain) == 1)
 
 
 def _makes_an_entity(name: Term, model: "Model") -> bool:
@@ -148,7 +153,7 @@ def _makes_an_entity(name: Term, model: "Model") -> bool:
 
 def _is_harmless(line: Line, model: "Model") -> bool:
     subject, predicate, value = line
-    if predicate in _NEVER_ASSERTED:
+    if predicate in _entailing(model):
         return False
     if predicate != TYPE and not predicate.startswith(_STANDARD):
         return not model.types_with(predicate[1:-1])  # A user's model has a field for it.
@@ -176,5 +181,7 @@ def added_to(nodes: Nodes, entity: Entity) -> Nodes:
         about = result[node] = dict(nodes.get(node, {}))
         for name, values in more.items():
             earlier = () if name in _REPLACING else about.get(name, ())
-            about[name] = [*dict.fromkeys([*earlier, *values])]
+            # A text with its language takes the place of the same text without one.
+            bare = {value[: value.rfind('"') + 1] for value in values if name in TEXTS}
+            about[name] = [*dict.fromkeys([*(v for v in earlier if v not in bare), *values])]
     return result

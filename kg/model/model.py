@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import orjson
-from pyoxigraph import Quad, RdfFormat, parse
+from pyoxigraph import NamedNode, Quad, RdfFormat, parse
 
+from kg.model import owl
 from kg.model.entailment import Entailment
 from kg.model.structure import Document, StructureReader
 from kg.model.terms import PREFIXES, RDF_TYPE, shorten, term
@@ -111,11 +112,24 @@ class Model:
 
     @cached_property
     def ontology(self) -> list[Quad]:
-        return list(parse(self.turtle("ontology"), RdfFormat.TURTLE))
+        built_in = "\n".join(in_folder(built_in_files(), "ontology").values())
+        texts = (t for each in self.added.values() for t in in_folder(each, "ontology").values())
+        added = [quad for text in texts for quad in owl.triples_of(text)]
+        quads = [*parse(built_in, RdfFormat.TURTLE), *added, *owl.implied_subclasses(added)]
+        return [*dict.fromkeys(quads)] if added else quads
 
     @cached_property
     def hierarchy(self) -> list[Quad]:
-        return [quad for quad in self.ontology if quad.predicate.value == _SUBCLASS_OF]
+        """The subclass axioms between named classes. An OWL restriction has no name."""
+        axioms = (quad for quad in self.ontology if quad.predicate.value == _SUBCLASS_OF)
+        return [q for q in axioms if type(q.subject) is type(q.object) is NamedNode]
+
+    @cached_property
+    def _parents(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for quad in self.hierarchy:
+            found[str(quad.subject)[1:-1]].append(str(quad.object)[1:-1])
+        return dict(found)
 
     @cached_property
     def entailment(self) -> Entailment:
@@ -131,15 +145,15 @@ class Model:
         """The class itself, followed by all its superclasses."""
         found = [iri]
         for each in found:
-            above = (str(q.object)[1:-1] for q in self.hierarchy if str(q.subject)[1:-1] == each)
-            found += [name for name in above if name not in found]
+            found += [name for name in self._parents.get(each, ()) if name not in found]
         return tuple(found)
 
     @cached_property
     def prefixes(self) -> dict[str, str]:
         """The built-in prefixes, and those that the users' ontologies declare."""
         own: dict[str, str] = {}
-        for each in self.added.values():
+        # A model's types and fields rely on its prefixes, so those of an ontology alone give way.
+        for each in sorted(self.added.values(), key=lambda files: TYPES_FILE in files):
             for text in in_folder(each, "ontology").values():
                 own |= declared_prefixes(text)
         return PREFIXES | {prefix: iri for prefix, iri in own.items() if prefix not in PREFIXES}

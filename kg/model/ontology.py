@@ -189,7 +189,7 @@ class NodeClass:
 def definitions_of(model: Model) -> dict[str, str]:
     """The definition of every term of the ontology, by its prefixed name."""
     found: dict[str, str] = {}
-    for quad in model.ontology:
+    for quad in (each for each in model.ontology if isinstance(each.subject, NamedNode)):
         name = sparql_name(model, str(quad.subject)[1:-1])
         found.setdefault(name, "")
         if quad.predicate.value == term("skos:definition"):

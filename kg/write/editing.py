@@ -16,7 +16,7 @@ from kg.model.records import Record
 from kg.model.references import suggest
 from kg.model.statements import EDITS, IMPLIED, PATCHES, PEOPLE, Statement
 from kg.model.structure import Document, Field
-from kg.write import schema
+from kg.write import class_terms, schema
 from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Cause, Draft
 from kg.write.linking import RecordLinker
@@ -70,6 +70,9 @@ def edit(
     for name, (added, removed) in members.items():
         if added or removed:
             field = _field(subject, place, name)
+            for ref in added if field.label else ():
+                if isinstance(ref, str) and class_terms.class_named(draft, ref):
+                    _linked(draft, entity, {name: [ref]}, author)  # This makes the class's term.
             mine |= _members(field, *(_iris(draft, subject, field, r) for r in (added, removed)))
     _amend(draft, entity, (PEOPLE, EDITS), amendment, author)
 
@@ -157,9 +160,10 @@ def _field(subject: Subject, place: Place, name: str) -> Field:
 
 def _iris(draft: Draft, subject: Subject, field: Field, refs: Sequence[Ref]) -> list[str]:
     try:
-        return [
-            find_entity(draft, ref, draft.model.expand_targets(field.targets)).iri for ref in refs
-        ]
+        classes = (isinstance(ref, str) and class_terms.class_named(draft, ref) for ref in refs)
+        wanted = [named.iri if named else ref for named, ref in zip(classes, refs, strict=True)]
+        types = draft.model.expand_targets(field.targets)
+        return [find_entity(draft, ref, types).iri for ref in wanted]
     except NotFoundError as error:
         entity_type = subject.entity.type.name
         finding = Finding(str(error), f"/{field.name}", subject.full_name, entity_type)

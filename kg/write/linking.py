@@ -13,7 +13,7 @@ from kg.model.references import Reference, by_id, by_name, candidates
 from kg.model.statements import IMPLIED, PLACEHOLDER
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import USER
-from kg.write import schema, users
+from kg.write import class_terms, schema, users
 from kg.write.draft import Draft
 from kg.write.placement import MissingError, Placement
 from kg.write.schema import FaultError, Submission
@@ -92,6 +92,10 @@ class RecordLinker:
         reference = Reference.of(label[key], self._draft.model)
         if source := label.pop("source", None):
             reference = replace(reference, type=_LABEL_TYPES[source])
+        if named := class_terms.class_named(self._draft, label[key]):
+            entity = class_terms.term_for(self._draft, self._placement, named)
+            self._stand_in(entity, IMPLIED, {"iri": named.iri})
+            reference = Reference(label[key], id=entity.id)
         return label | {key: self._entity(field, reference, path).iri}
 
     def _entity(self, field: Field, reference: Reference, path: str) -> Entity:

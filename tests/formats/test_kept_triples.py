@@ -98,6 +98,20 @@ def test_the_dcat_export_has_every_triple_as_it_came(catalog, text):
         assert set(went.objects(*about)) == set(came.objects(*about))
 
 
+def test_a_policy_sees_each_text_once_and_follows_a_link_to_another_entity(catalog, tmp_path):
+    shapes = """[] a sh:NodeShape ; sh:targetClass dcat:Dataset ;
+        sh:property [ sh:path dct:title ; sh:minCount 1 ; sh:languageIn ( "en" ) ],
+            [ sh:path dct:description ; sh:maxCount 1 ],
+            [ sh:path dcat:inSeries ; sh:class dcat:DatasetSeries ] ."""
+    catalog.add_policy(policy_file(tmp_path, shapes))
+    text = """ex:a a dcat:Dataset ; dct:title "A"@en ; dct:description "B"@en ; dcat:inSeries ex:s .
+        ex:s a dcat:DatasetSeries ; dct:title "S"@en ."""
+    assert "DatasetSeries" in str(
+        refusals(catalog, turtle(text.replace("DatasetSeries", "Dataset")))
+    )
+    load(catalog, turtle(text))
+
+
 def test_a_policy_sees_kept_triples(catalog, tmp_path):
     shapes = f"""[] a sh:NodeShape ; sh:targetClass <{EX}Survey> ;
         sh:property [ sh:path dct:license ; sh:minCount 1 ], [ sh:path dct:modified ; sh:maxCount 1 ],
@@ -141,6 +155,19 @@ def test_a_source_takes_back_only_its_own_triples(catalog):
     load(catalog, table("t", rdfTriples=['<> dct:issued "2"']), source="two")
     load(catalog, table("t"), source="one")
     assert catalog.sparql("SELECT ?d { ?t dct:issued ?d }").rows == [{"d": "2"}]
+
+
+def test_a_later_file_adds_triples_to_an_entity_and_its_column_by_their_iris(catalog):
+    columns = [{"name": "a", "children": [{"name": "b"}]}, {"name": "c"}]
+    load(catalog, table("t", *columns, iri=f"{EX}t", description="Stays."))
+    link = f"https://c.example/api/kg/id/{catalog.get('t')['id']}"
+    text = f"ex:t dct:creator ex:council . <{link}#a/b> a ex:Key . {COUNCIL}"
+    report = load(catalog, turtle(text))
+    assert (report.created, report.updated, report.warnings) == (0, 1, [])
+    assert holds(catalog, '?t dct:creator/foaf:name "Council" ; dct:description "Stays."')
+    assert holds(catalog, '?c a ex:Key ; rdfs:label "b"')
+    assert names(catalog.get("t")["columns"]) == ["a", "c"]
+    assert "has no class" in refusals(catalog, turtle("ex:t om:hasOwner ex:me ; ex:p 1 ."))[0]
 
 
 def test_the_page_shows_kept_triples_as_text(server):

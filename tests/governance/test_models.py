@@ -435,7 +435,7 @@ def test_a_new_type_may_have_columns_and_take_part_in_their_lineage(catalog, alt
         (TYPES, '"container"', '"contaner"', "unknown field"),
         (TYPES, "shop:Report", "shop:Reprot", 'Did you mean "shop:Report"'),
         (ONTOLOGY, "rdfs:subClassOf cg:Asset ;", "", "does not put shop:Report below cg:Asset"),
-        (ONTOLOGY, "subClassOf cg:Asset", "subClassOf cg:Asset, []", "no blank nodes"),
+        (ONTOLOGY, "subClassOf cg:Asset", "subClassOf cg:Asset, <urn:uuid:1>", "no entities"),
         (
             ONTOLOGY,
             "shop:Report a",

@@ -176,7 +176,7 @@ def without_restated(triples: list[Quad], model: Model) -> list[Quad]:
         line
         for holder, held in lines.items()
         for line in kept.asserted(held, holder, classes[holder], model)
-        if not (line.predicate == _BYTE_SIZE and line.subject == holder and _is_size(line.value))
+        if not (line.subject == holder and _stands_for_a_field(line))
     }
 
     def written(quad: Quad) -> Line:
@@ -195,9 +195,11 @@ def _own_classes(model: Model) -> set[Term]:
     return {f"<{terms.term(each, model.prefixes)}>" for each in (*own, *parts) if each}
 
 
-def _is_size(value: Term) -> bool:
-    """A kept size takes the place of the field's triple, so the field is read from it."""
-    return bool(re.match(r'"[0-9]{1,18}(\.0*)?"\^', value))
+def _stands_for_a_field(line: Line) -> bool:
+    """A kept text or size may take the place of a field's triple, so the field is read from it."""
+    if line.predicate == _BYTE_SIZE:
+        return bool(re.match(r'"[0-9]{1,18}(\.0*)?"\^', line.value))
+    return line.predicate in kept.TEXTS and line.value[0] == '"'
 
 
 def own_iri(node: str) -> str | None:

@@ -13,6 +13,7 @@ from kg.findings import Finding, Origin
 from kg.formats.dcat import reader as dcat
 from kg.formats.dcat.graph import catalog_nodes, rank
 from kg.formats.rdf import keeping, skos
+from kg.formats.rdf.annotations import Annotations
 from kg.formats.rdf.keeping import Keeper, is_tagged, own_iri
 from kg.formats.rdf.parsing import UNMAPPED, Value, index, split, with_our_iris
 from kg.model import identity, kept, limits, names
@@ -59,10 +60,12 @@ def read(
     nodes = keeper.nodes if ours is stated else index(ours)
     reader = _TripleReader(nodes, Origin(file), source, directory, keeper)
     keeper.ends.update(index(concepts))
+    annotations = Annotations([n for n in nodes if n not in keeper.ends], directory, keeper)
     of_catalog = list(dcat.read(catalog, file, source, directory, keeper)) if catalog else []
     readings = list(reader.readings())
     if concepts:
         readings += skos.Vocabulary(concepts, file, source, directory, keeper).readings()
+    readings += annotations.records(Origin(file), source)
     readings += [*of_catalog, *reader.unused_triples()]
     has_records = any(not isinstance(reading, Finding) for reading in readings)
     mapped = [quad for quad in triples if not quad.predicate.value.startswith(UNMAPPED)]
