@@ -83,8 +83,7 @@ class Format:
     def __init__(self, context: "ReadContext") -> None:
         self.context = context
 
-    @property
-    def source(self) -> str | None:
+    def source_of_records(self) -> str | None:
         """The source of its records, or `None` if that depends on what it reads."""
         return self.context.source_name()
 

@@ -147,7 +147,7 @@ class Reader(ReadContext):
         if plugin := installed_formats().of_suffix(file.suffix):
             own = self._format(plugin)
             read = partial(own.read_file, file)
-            original = Original(Origin(file.name), own.source)
+            original = Original(Origin(file.name), own.source_of_records())
             yield from self._completed(read() if own.is_rdf else self.checked(original, read))
             return
         values = _values(file)
@@ -183,7 +183,7 @@ class Reader(ReadContext):
             yield from self._completed(own.finish_file(file))
 
     def _object(self, own: Format, value: Value, file: InputFile) -> Iterator[Reading]:
-        original = Original(value.origin, own.source, [value])
+        original = Original(value.origin, own.source_of_records(), [value])
         read = partial(own.read_object, value.data, value.origin, file)
         if self.is_strict:
             lacking = own.lacking(value.data)

@@ -41,8 +41,7 @@ class MessageFormat(Format):
     """The name of its entry point, and the default source of its records."""
     _reader: MessageReader | None = None
 
-    @property
-    def source(self) -> str:
+    def source_of_records(self) -> str:
         return self.context.source_name(self.tool)
 
     def new_reader(self, states: "SourceStates", resolver: Resolver) -> MessageReader:
@@ -53,7 +52,7 @@ class MessageFormat(Format):
             from kg.formats.source_state import SourceStates
 
             yield ReadsCatalog()
-            resolver, source = self.context.resolver, self.source
+            resolver, source = self.context.resolver, self.source_of_records()
             states = SourceStates(
                 resolver.directory.identities, source, starts_empty=self.context.sync
             )

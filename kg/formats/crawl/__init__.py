@@ -13,8 +13,7 @@ DATABASE_KEY, STREAMS_KEY = "catagraphCrawl", "catagraphStreams"
 class CrawlFormat(Format):
     keys = (DATABASE_KEY, STREAMS_KEY)
 
-    @property
-    def source(self) -> str | None:
+    def source_of_records(self) -> str | None:
         return self.context.source
 
     def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterator[Reading]:

@@ -57,8 +57,7 @@ class DbtFormat(Format):
         wanted = [MANIFEST_FILE] if is_results else [CATALOG_FILE, RESULTS_FILE]
         return filter(None, (DISK.beside(path, name) for name in wanted))
 
-    @property
-    def source(self) -> str | None:
+    def source_of_records(self) -> str | None:
         return self.context.source
 
     def read_object(self, data: Document, origin: Origin, file: InputFile) -> Iterator[Reading]:

@@ -48,7 +48,7 @@ class LinkedDataFormat(Format):
         self, parse: Callable[[], list[Quad]], file: InputFile, values: Sequence[Value] = ()
     ) -> Iterator[Reading]:
         triples = cache(parse)
-        original = Original(Origin(file.name), self.source, values, triples)
+        original = Original(Origin(file.name), self.source_of_records(), values, triples)
         return self.context.checked(original, lambda: self._readings(triples(), file))
 
     def _readings(self, triples: list[Quad], file: InputFile) -> Iterator[Reading]:
