@@ -65,6 +65,14 @@ def holds(catalog, pattern):
         (WORDS, '?t skos:broader/rdfs:label "Money", "Personal" ; skos:broader ex:Elsewhere'),
         (WORDS, '?t skos:definition "Lohn"@de ; dct:description "Pay" ; skos:exactMatch ex:Wage'),
         (ORDERS, '?t a ex:Sales ; owl:sameAs ex:orders, ex:b ; dct:description "Aufträge"@de'),
+        (
+            'ex:t a om:Metric ; om:fullyQualifiedName "m" ; rdfs:label "Maß"@de ; dct:isReplacedBy ex:n .',
+            '?m rdfs:label "m", "Maß"@de ; dct:isReplacedBy ex:n',
+        ),
+        (
+            'ex:t a om:GlossaryTerm ; om:fullyQualifiedName "G.t" ; skos:broader ex:far .',
+            '?t rdfs:label "t" ; skos:broader ex:far',
+        ),
         (ORDERS, '?c a om:Column, ex:Key ; owl:sameAs ex:id ; ex:unit/ex:symbol "1"'),
     ],
 )
@@ -148,6 +156,16 @@ def test_a_shared_description_goes_with_the_last_entity_that_keeps_it(tmp_path, 
             assert holds(catalog, 'ex:council ex:seat/ex:street "High"') is is_left
         assert not holds(catalog, 'FILTER EXISTS { ?s ?p ?o FILTER CONTAINS(STR(?o), "High") }')
         assert catalog.verify().problems == []
+
+
+def test_erasure_leaves_no_kept_text_in_the_catalogs_files(tmp_path):
+    with Catalog.open(tmp_path / "catalog") as catalog:
+        load(catalog, turtle(TREES.replace("High", "Zebracrossing")))
+        assert holds(catalog, '?seat ex:street "Zebracrossing"')
+        catalog.delete(f"{EX}trees", hard=True)
+        catalog.purge()
+    files = (path for path in tmp_path.rglob("*") if path.is_file())
+    assert [path for path in files if b"Zebracrossing" in path.read_bytes()] == []
 
 
 def test_a_source_takes_back_only_its_own_triples(catalog):

@@ -189,7 +189,7 @@ class _DcatReader:
             for concept in graph.follow(node, "dct:type"):
                 graph.text(concept, "skos:prefLabel")
             graph.follow(node, *_HIERARCHY)
-            graph.text(node, "dct:identifier")
+            graph.texts(node, "dct:identifier", "dct:modified")
         entity_type = self._model.type_named(place.type)
         fields = entity_type.structure.fields if entity_type else {}
         stated = {name: find() for name, find in readers.items() if name in fields}

@@ -28,6 +28,7 @@ _OURS = (PREFIXES["om"], PREFIXES["cg"])
 _NAME, _FULL_NAME = term("rdfs:label"), term("om:fullyQualifiedName")
 _PARENT, _POSITION = term("cg:parent"), term("cg:position")
 _ENTITY_TYPE, _SAME_AS, _BROADER = map(term, ("cg:entityType", "owl:sameAs", "skos:broader"))
+_MAY_LEAD_OUTSIDE = set(map(term, ("skos:broader", "skos:related", "dct:isReplacedBy")))
 _PUBLISHERS_OWN = set(map(term, ("dct:modified", "dcat:version")))
 """These are the catalog's only in its own export."""
 _DERIVED_TAG = term("cg:hasDerivedTag")
@@ -131,7 +132,9 @@ class _TripleReader:
         return Rejection(Finding(message, "", name, kind).at(self._origin), self._source)
 
     def _own_name(self, node: Value) -> str:
-        return self._text(node, _NAME) or names.split(self._text(node, _FULL_NAME) or "")[-1]
+        last = names.split(self._text(node, _FULL_NAME) or "")[-1]
+        is_translated = all(map(is_tagged, self._values(node, _NAME)))
+        return last if last and is_translated else self._text(node, _NAME) or last
 
     def _members(self, node: str, predicate: str) -> list[str]:
         """The nested nodes, by their positions, or else as the file has them."""
@@ -192,7 +195,9 @@ class _TripleReader:
     def _of_field(self, node: str, entity_type: EntityType, field: Field) -> list[Value]:
         """The values that a field takes. The other values of its property are kept as triples."""
         predicate = entity_type.predicates[field]
-        values = self._values(node, predicate)
+        values = [v for v in self._values(node, predicate) if not self._is_outside(predicate, v)]
+        if predicate == _NAME and self._text(node, _FULL_NAME):
+            return [value for value in values if not is_tagged(value)]
         if predicate == _SAME_AS and field.name == "iri":
             return self._iri(node, values)
         if predicate == _BROADER and "broaderTerms" in entity_type.structure.fields:
@@ -202,6 +207,13 @@ class _TripleReader:
             untagged = [value for value in values if not is_tagged(value)]
             return untagged or [min(values, key=rank)]
         return values
+
+    def _is_outside(self, predicate: str, value: Value) -> bool:
+        """Whether a standard property points at what neither the file nor the catalog has."""
+        if predicate not in _MAY_LEAD_OUTSIDE or isinstance(value, Literal) or not own_iri(value):
+            return False
+        is_known = self._directory and known_as(self._directory, value)
+        return not (is_known or value in self._keeper.ends)
 
     def _iri(self, node: str, same: list[Value]) -> list[Value]:
         """An IRI that is another entity's already stays with that one."""
@@ -257,7 +269,8 @@ class _TripleReader:
                 return value in classes or str(value).startswith(_OURS)
             if predicate == _SAME_AS and "iri" in structure.fields:
                 return value == body.get("iri")
-            return predicate in derived or (predicate in known and not is_tagged(value))
+            is_beyond_field = is_tagged(value) or self._is_outside(predicate, value)
+            return predicate in derived or (predicate in known and not is_beyond_field)
 
         if kept.FIELD in structure.fields:
             lines = self._keeper.lines(node, has, with_iri=body.get("iri") != node)
