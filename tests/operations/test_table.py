@@ -134,7 +134,8 @@ def test_each_operation_is_described_and_names_its_own_fields(spec):
 def test_catalog_has_a_method_for_each_operation():
     source = inspect.getsource(Catalog)
     unused = [name for name, spec in table().items() if f"{spec.type.__name__}(" not in source]
-    assert unused == ["crawled"]  # Only a crawl asks for it.
+    steps_of_a_push = ["identity", "note_push", "push_items", "retire", "start_push"]
+    assert sorted(unused) == ["crawled", *steps_of_a_push]  # Only a crawl or a push runs these.
 
 
 def test_a_view_of_the_past_refuses_to_read_present_statements(session):
