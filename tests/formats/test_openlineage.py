@@ -142,7 +142,7 @@ def test_a_job_that_only_reads_is_downstream_of_what_it_reads(catalog):
 
 @pytest.mark.parametrize(
     ("count", "each_alone"),
-    [(10_000, False), (60, True), pytest.param(10_000, True, marks=pytest.mark.full)],
+    [(60, True), (10_000, False), pytest.param(10_000, True, marks=pytest.mark.full)],
 )
 def test_many_runs_of_one_job_do_not_grow_the_graph_or_the_history(
     catalog, tmp_path, count, each_alone
