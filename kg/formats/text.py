@@ -104,6 +104,9 @@ def _decode(stream: BinaryIO, name: str, meter: Meter | None) -> Iterator[str]:
     newlines, line = io.IncrementalNewlineDecoder(None, translate=True), 1
     try:
         for text in map(newlines.decode, _characters(_decompressed(stream, meter))):
+            if line == 1 and "\0" in text[:2]:
+                message = "this looks like UTF-16 without a byte-order mark. Save it as UTF-8."
+                raise unreadable(Origin(name), message)
             line += text.count("\n")
             yield text
         yield newlines.decode("", final=True)
