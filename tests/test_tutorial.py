@@ -8,6 +8,8 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.builders import ROOT
 from tests.servers import Server, tool
 
@@ -46,6 +48,7 @@ def follow(cli, part):
     return "".join(printed)
 
 
+@pytest.mark.sqlite  # It moves the data folder, and the test's database goes by the folder's path.
 def test_the_tutorial_gives_what_it_shows(cli, monkeypatch):
     shutil.copytree(ROOT / "examples" / "dbt", Path.cwd(), dirs_exist_ok=True)
     loading, checking = BEFORE_THE_SERVER.split("## 3.")

@@ -89,8 +89,8 @@ class Worker:
                 self._finish()
 
     def _report(self, error: Exception, last_cause: str) -> None:
-        facts = {"work": self._name}
+        message = f"work is held up: {self._name}"
         if not isinstance(error, CatagraphError):
-            _log.error("background work is held up", extra=facts, exc_info=error)
+            _log.error(message, exc_info=error)
         elif str(error) != last_cause and not self.is_stopping:
-            _log.warning("background work is held up", extra=facts | {"cause": str(error)})
+            _log.warning(message, extra={"cause": str(error)})

@@ -172,5 +172,6 @@ def test_schemathesis_finds_no_failure(server, tmp_path, paths, examples):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0, done.stdout[-6000:] + done.stderr
+    failures = done.stdout.partition("= FAILURES =")[2][:6000] or done.stdout[-6000:]
+    assert done.returncode == 0, failures + done.stderr
     assert len(server.log) > 20 * examples

@@ -11,6 +11,7 @@ from kg import Catalog
 from tests.builders import load, table
 from tests.protocols.openmetadata.api import op
 from tests.protocols.openmetadata.test_client import run, script, workflow
+from tests.servers import as_process
 
 CASES, SUITES = "dataQuality/testCases", "dataQuality/testSuites"
 
@@ -94,6 +95,7 @@ def test_the_sdk_keeps_definitions_cases_suites_and_results(server):
 
 
 @pytest.mark.full
+@as_process
 def test_the_test_suite_workflow_runs_new_cases_and_stored_ones(server, tmp_path):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         database.executescript("create table t (a int); insert into t values (1), (null)")
