@@ -16,8 +16,9 @@ def test_a_worker_outlives_errors_and_logs_an_outage_once(caplog):
     worker = Worker("chores", step, pause=0.001, finish=lambda: finished.append(True)).start()
     assert recovered.wait(30)
     worker.close()
-    logged = [(each.levelname, each.work) for each in caplog.records]
-    assert (logged, finished) == ([("WARNING", "chores"), ("ERROR", "chores")], [True])
+    logged = [(each.levelname, each.message) for each in caplog.records]
+    assert logged == [(level, "work is held up: chores") for level in ("WARNING", "ERROR")]
+    assert finished == [True]
 
 
 def test_an_idle_worker_steps_when_it_is_woken_and_ends_when_it_is_closed():
