@@ -140,7 +140,12 @@ NEED_NO_CATALOG = {
     "ingest", "crawl", "validate", "serve", "mcp", "restore", "demo", "token create", "model add",
     "policy add", "standard add", "webhook add",
 }  # fmt: skip
-ARGUMENTS = {"edit": ["1", "--tag", "PII"], "retention set": ["runs", "1d"], "sparql": ["ASK {}"]}
+ARGUMENTS = {
+    "push": ["http://127.0.0.1:1", "--to", "catagraph"],
+    "edit": ["1", "--tag", "PII"],
+    "retention set": ["runs", "1d"],
+    "sparql": ["ASK {}"],
+}
 
 
 def test_every_other_command_refuses_a_catalog_that_does_not_exist(cli, tmp_path):
