@@ -83,8 +83,8 @@ class Standards:
 
     def holding(self, actor: Actor) -> str | None:
         """The standard that a caller's token, or the source of that name, is held to."""
-        name = actor.signature or ""
-        return self.holds.get(("token", name)) or self.holds.get(("source", name))
+        of_token = self.holds.get(("token", actor.signature or ""))
+        return of_token or self.holds.get(("source", actor.name))
 
     def describe(self, name: str) -> Standard:
         bundle, version = self.bundle(name), self._version(name)

@@ -92,3 +92,15 @@ def test_a_hold_needs_a_token_that_exists_and_a_standard_that_checks(catalog, fi
     with pytest.raises(UsageError, match="nothing could conform"):
         catalog.hold_to_standard("terms", sources=["a"])
     assert [each.sources for each in catalog.standards()] == [[], []]
+
+
+def test_a_held_source_sends_no_unchecked_edge_to_an_open_server(server):
+    http = server.http
+    tables = [entity("table", f"wh.db.public.{name}") for name in "ab"]
+    http.ok("POST", "/api/kg/ingest", tables)
+    ends = [http.ok("GET", "/api/kg/entity", ref=name)["id"] for name in "ab"]
+    edge = {k: {"id": id, "type": "table"} for k, id in zip(("fromEntity", "toEntity"), ends, strict=True)}  # fmt: skip
+    standard = {"name": "ours", "files": {"s.json": json.dumps(SIGNED)}, "contexts": {}}
+    http.ok("POST", "/api/kg/standards", standard)
+    http.ok("POST", "/api/kg/holds", {"name": "ours", "source": ["openmetadata"]})
+    assert "held to the standard ours" in http.fails(400, "PUT", "/api/v1/lineage", {"edge": edge})
