@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from kg.model import identity, mappings, names, renames
+from kg.model import identity, mappings, mirrors, names, renames
 from kg.model.documents import PartIndex, have_same_parts, map_references, named_parts, target
 from kg.model.entities import ELSEWHERE, ENDS, Alias, Change, Entity, encode
 from kg.model.merging import merge
@@ -122,6 +122,8 @@ class Merger:
         draft, entity, before = self._draft, self._draft[entity_id], self._draft.stored(entity_id)
         erased = entity_id in draft.erased
         encoded = entity.encoded if erased else encode(self._document(entity))
+        statements = draft.statements(entity_id).values()
+        encoded = mirrors.without_overridden(draft, entity, encoded, statements)
         outcome = (encoded, entity.deleted, entity.full_name)
         if not erased and before and outcome == (before.encoded, before.deleted, before.full_name):
             if self._changes.pop(entity_id, None):

@@ -282,3 +282,35 @@ def test_each_published_croissant_file_is_ingested_with_its_fields(catalog):
         listed = [each.get("field", []) for each in document["recordSet"]]
         assert sizes == [len(each) if isinstance(each, list) else 1 for each in listed]
     assert b"file:" not in exported(catalog)
+
+
+HIVES = f"""ex:hives a dcat:Dataset ; dct:title "Hives"@en ; dct:license ex:terms ;
+    dct:description "old text"@en ; dcat:keyword "honey", "wax"@en ; dcat:theme {ENVI} ;
+    dct:publisher ex:council ; dcat:contactPoint [ a vcard:Individual ; vcard:fn "Jane Roe" ;
+        vcard:hasTelephone [ vcard:hasValue <tel:555-0100> ] ] . {COUNCIL}"""
+
+
+@pytest.mark.parametrize(
+    ("edit", "field", "gone"),
+    [
+        ({"description": "new text"}, "description", ["old text"]),
+        ({"remove_tags": ["Keywords.honey"]}, "tags", ['"honey"']),
+        ({"remove_tags": ["Themes.ENVI"]}, "tags", ["data-theme/ENVI"]),
+        ({"remove_owners": ["user:Jane Roe"]}, "owners", ["Jane Roe", "555-0100"]),
+    ],
+)
+def test_a_line_goes_and_returns_with_the_value_that_it_mirrors(catalog, edit, field, gone):
+    load(catalog, turtle(HIVES))
+    before = catalog.get(f"{EX}hives")["rdfTriples"]
+    assert all(text in "".join(before) for text in gone)
+    catalog.edit(f"{EX}hives", **edit)
+    load(catalog, turtle(HIVES))
+    lines = "".join(catalog.get(f"{EX}hives")["rdfTriples"])
+    assert not any(text in lines for text in gone)
+    assert all(text in lines for text in ('"wax"@en', '"Hives"@en', "terms", "High"))
+    dcat = rdflib.Graph().parse(data=exported(catalog, "dcat"), format="json-ld")
+    said = {each.n3() for each in dcat.objects(rdflib.URIRef(f"{EX}hives"))}
+    assert '"wax"@en' in said
+    assert not any(text in each for text in gone for each in said)
+    assert catalog.verify().problems == []
+    assert catalog.edit(f"{EX}hives", reset=[field])["rdfTriples"] == before

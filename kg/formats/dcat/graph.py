@@ -1,6 +1,5 @@
 """The triples of a DCAT file: which nodes belong to it, and which values have been read."""
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
@@ -14,11 +13,6 @@ from kg.model.terms import RDF_TYPE
 
 PREFIXES = terms.PREFIXES | {"vcard": "http://www.w3.org/2006/vcard/ns#"}
 
-KEYWORDS, THEMES = "Keywords", "Themes"
-"""The classification and the glossary for what a catalog places in none."""
-
-_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
-_LONGEST_NAME = 250
 DATASETS = ("dcat:Dataset", "dcat:DatasetSeries")
 _OURS = (f"<{PREFIXES['om']}", f"<{PREFIXES['cg']}")
 
@@ -35,10 +29,6 @@ def term(prefixed: str) -> str:
 
 def text_of(value: Value) -> str:
     return value.value.strip() if isinstance(value, Literal) else value
-
-
-def as_name(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text).strip()[:_LONGEST_NAME].rstrip()
 
 
 def rank(value: Value) -> tuple[bool, str, str]:

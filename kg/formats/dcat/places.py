@@ -6,10 +6,11 @@ from itertools import chain, count
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from kg.formats.dcat.graph import KEYWORDS, THEMES, Graph, as_name, text_of
+from kg.formats.dcat.graph import Graph, text_of
 from kg.formats.rdf.parsing import Value, is_address, local_name
 from kg.model import identity, names
 from kg.model.entities import Entity
+from kg.model.mirrors import KEYWORDS, THEMES, as_name
 from kg.model.references import Directory, by_id, known_as
 from kg.model.structure import Document
 

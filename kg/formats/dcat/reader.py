@@ -12,7 +12,6 @@ from kg.formats.dcat import schema_org
 from kg.formats.dcat.graph import (
     DATASETS,
     Graph,
-    as_name,
     stock_description,
     term,
     text_of,
@@ -24,6 +23,7 @@ from kg.formats.rdf.keeping import Keeper, in_order, is_plain, left_out, own_iri
 from kg.formats.rdf.parsing import Value, is_address, local_name, split
 from kg.model import kept, names
 from kg.model.entities import encode
+from kg.model.mirrors import as_name
 from kg.model.model import BUILT_IN
 from kg.model.records import Reading, Record
 from kg.model.references import Directory

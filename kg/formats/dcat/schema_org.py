@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from pyoxigraph import Literal, NamedNode, Quad
 
-from kg.formats.dcat.graph import as_name, term
+from kg.formats.dcat.graph import term
 from kg.formats.rdf.parsing import Description, Value, local_name
 from kg.model import limits
+from kg.model.mirrors import as_name
 from kg.model.structure import Document
 from kg.model.terms import RDF_TYPE
 

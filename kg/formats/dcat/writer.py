@@ -6,11 +6,12 @@ from typing import Any
 from urllib.parse import quote
 
 from kg.formats.dcat import kept
-from kg.formats.dcat.graph import KEYWORDS, PREFIXES, stock_description
+from kg.formats.dcat.graph import PREFIXES, stock_description
 from kg.formats.export.options import Job
 from kg.formats.rdf.parsing import is_iri
 from kg.model import identity, names
 from kg.model.entities import Entity
+from kg.model.mirrors import KEYWORDS
 from kg.model.structure import Document
 from kg.model.types import EntityType
 
