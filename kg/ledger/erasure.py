@@ -13,6 +13,7 @@ from kg.model import identity, names
 from kg.model.contracts import CONTRACT, FLAG
 from kg.model.entities import ENDS, Change, Entity, encode
 from kg.model.foreign.names import INEXACT_TOOLS
+from kg.model.mirrors import without_agents
 from kg.model.model import Model
 from kg.model.proposals import SUBJECT
 from kg.model.statements import nameless
@@ -97,6 +98,18 @@ def _names_of(database: Database, entity: Entity) -> dict[str, float]:
     return until | {entity.full_name: math.inf}
 
 
+def agent_names(database: Database, entities: Iterable[Entity]) -> set[str]:
+    """The names that the users and teams among these entities have had."""
+    agents = (each for each in entities if "cg:Owner" in each.type.classes)
+    return {names.split(name)[-1] for each in agents for name in _names_of(database, each)}
+
+
+def describing(database: Database, agents: Collection[str]) -> set[str]:
+    """The ids of the entities whose statements keep triples about these people or teams."""
+    rows = database.stream("SELECT id, body FROM statements") if agents else ()
+    return {entity_id for entity_id, body in rows if without_agents(body, agents) != body}
+
+
 _FIELD = re.compile(rb'"%b([0-9a-f-]{36})#[^"\\ ]*"' % identity.SCHEME.encode())
 """A reference to a column, which spells the column's name."""
 _FIELD_URN = "urn:li:schemaField:("
@@ -130,6 +143,7 @@ class Erasure:
         self._erased = erased
         self._ids = {entity.id for entity in erased.values()}
         self.full_names = ErasedNames(database, model, erased.values())
+        self._agents = agent_names(database, erased.values())
         self._referrers: set[str] = set()
         self._names: set[str] = set()
         """Every name that any source or tool has had for the erased entities."""
@@ -195,7 +209,7 @@ class Erasure:
         """Redacts other entities' references, which keep the id and lose the column's name."""
         rows, sql = self._db.rows, "SELECT id FROM citations WHERE target_id = ?"
         citing = {other for each in self._ids for other in self._db.column(sql, each)} - self._ids
-        for other in citing:
+        for other in citing | (self._redact_kept_triples() - self._ids):
             self._db.run("INSERT INTO redactions VALUES (?, ?)", head, other)
             for sequence, kind, time, old in rows(
                 "SELECT sequence, type, updated_at, document FROM versions WHERE id = ?", other
@@ -213,6 +227,17 @@ class Erasure:
                         WHERE id = ? AND source = ? AND part = ?""",
                         *(*both, other, source, part),
                     )
+
+    def _redact_kept_triples(self) -> set[str]:
+        """Scans all versions for an erased user or team, since a kept triple is no reference."""
+        sql = "SELECT id, sequence, document FROM versions"
+        changed = [
+            (new, entity_id, sequence)
+            for entity_id, sequence, old in (self._db.stream(sql) if self._agents else ())
+            if (new := without_agents(old, self._agents)) != old
+        ]
+        self._db.run_many("UPDATE versions SET document = ? WHERE id = ? AND sequence = ?", changed)
+        return {entity_id for _, entity_id, _ in changed}
 
     def _redacted(self, encoded: bytes) -> bytes:
         def redacted(found: re.Match[bytes]) -> bytes:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 from urllib.parse import unquote
 
 import orjson
@@ -11,6 +12,7 @@ from kg.model import identity, kept, terms
 from kg.model.documents import Place, places, target
 from kg.model.entities import Entity, encode
 from kg.model.kept import SELF, Line
+from kg.model.merging import removal_key
 from kg.model.references import Directory, by_id, known_as, locate
 from kg.model.statements import Statement
 from kg.model.structure import Document
@@ -174,3 +176,40 @@ def _made_of(directory: Directory, lines: _Lines, line: Line) -> Iterator[Entity
                 yield locate(directory, types["glossaryTerm"], [THEMES, name])
             else:
                 yield from (locate(directory, types[kind], [name]) for kind in ("user", "team"))
+
+
+def without_agents(document: bytes, names: Collection[str]) -> bytes:
+    """Drops what a document or a statement keeps of the people or organisations of these names."""
+
+    def cleared(value: Any) -> Any:
+        if isinstance(value, list):
+            return [*map(cleared, value)]
+        if not isinstance(value, dict):
+            return value
+        result = {}
+        for key, held in value.items():
+            if key in ("extension", "toolData"):
+                result[key] = held
+            elif key not in (kept.FIELD, removal_key(kept.FIELD)) or not held:
+                result[key] = cleared(held)
+            elif rest := _without_agents(_Lines(held), names):
+                result[key] = rest
+        return result
+
+    if kept.FIELD.encode() not in document:
+        return document
+    old = orjson.loads(document)
+    return document if (new := cleared(old)) == old else encode(new)
+
+
+def _without_agents(lines: _Lines, names: Collection[str]) -> list[str]:
+    nodes = {line.value for line in lines.all if line.predicate in _OWNERS}
+    nodes |= {line.subject for line in lines.all if line.predicate in _AGENT_NAMES | _EMAILS}
+    agents = {node for node in nodes - {SELF} if not lines.names(node).isdisjoint(names)}
+    gone = {
+        line
+        for line in lines.all
+        if line.subject in agents
+        or (line.value in agents and (line.value[0] == "<" or line.predicate in _OWNERS))
+    }
+    return lines.without(gone)

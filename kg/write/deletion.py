@@ -7,9 +7,13 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
+import orjson
+
 from kg.errors import UsageError
+from kg.ledger.erasure import agent_names, describing
 from kg.model.entities import ENDS, EXPIRES_AT, Entity, expiry_of
 from kg.model.merging import merge
+from kg.model.mirrors import without_agents
 from kg.model.statements import (
     DELETION,
     EDITS,
@@ -47,7 +51,20 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
         else:
             _forget_revivals(draft, each, cause)
             draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
+    if hard:
+        _forget_agents(draft, [entity, *inside], cause)
     return 1 + len(inside)
+
+
+def _forget_agents(draft: Draft, erased: list[Entity], cause: Cause) -> None:
+    """Takes erased users and teams out of the triples that other entities keep."""
+    agents = agent_names(draft.ledger.database, erased)
+    for entity_id in sorted(describing(draft.ledger.database, agents) - draft.erased):
+        statements = dict(draft.statements(entity_id))
+        for key, each in statements.items():
+            body = orjson.loads(without_agents(orjson.dumps(each.body), agents))
+            statements[key] = each if body == each.body else replace(each, body=body)
+        draft.restate(entity_id, statements, cause)
 
 
 def expire(draft: Draft, entity: Entity, author: str) -> None:

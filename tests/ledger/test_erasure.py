@@ -1,5 +1,6 @@
 """After a hard deletion, the data folder's bytes are searched for the entity's content."""
 
+import io
 import json
 import os
 import shutil
@@ -128,6 +129,25 @@ def datahub_owner(catalog):
     return f"user:{NAME}"
 
 
+def dcat_contact(catalog):
+    """One dataset has the contact, one had it, one is deleted, and one lost it by an edit."""
+
+    def describe(name, contact):
+        text = f"""@prefix dcat: <http://www.w3.org/ns/dcat#> .
+            @prefix v: <http://www.w3.org/2006/vcard/ns#> .
+            <https://ex.example/{name}> a dcat:Dataset ; dcat:contactPoint {contact} ."""
+        load(catalog, io.BytesIO(text.encode()))
+
+    contact = f"""[ a v:Individual ; v:fn "{NAME}" ; v:hasEmail <mailto:{MARK}@ex.example> ;
+        v:hasTelephone [ v:hasValue <tel:{MARK}> ] ]"""
+    for name in "abcd":
+        describe(name, f'{contact}, [ v:fn "Desk" ]')
+    describe("b", '[ v:fn "Desk" ]')
+    catalog.delete("https://ex.example/c")
+    catalog.edit("https://ex.example/d", remove_owners=[f"user:{NAME}"])
+    return f"user:{NAME}"
+
+
 def container(catalog):
     load(
         catalog, table(f"wh.{NAME}.s.{TEXT}", COLUMN), table("b"), edge(f"wh.{NAME}.s.{TEXT}", "b")
@@ -203,6 +223,7 @@ def refused_contents(catalog):
         from_datahub,
         datahub_pipeline,
         datahub_owner,
+        dcat_contact,
         container,
         with_tests,
         table_in_breach,
@@ -223,6 +244,13 @@ def test_no_file_keeps_an_erased_entitys_content(tmp_path, arrive):
         assert catalog.search(MARK).total == 0
         assert catalog.verify().problems == []
     assert holding(tmp_path) == set()
+
+
+def test_a_dataset_keeps_its_other_contacts(catalog):
+    catalog.delete(dcat_contact(catalog), hard=True)
+    lines = "".join(catalog.get("https://ex.example/a")["rdfTriples"])
+    assert '"Desk"' in lines
+    assert MARK not in lines
 
 
 def test_the_past_keeps_the_flags_of_other_contracts(catalog):
