@@ -52,7 +52,7 @@ def delete(draft: Draft, entity: Entity, author: str, *, hard: bool, recursive: 
             _forget_revivals(draft, each, cause)
             draft.state(each, Statement(*_DELETION, {"with": entity.id}), cause)
     if hard:
-        _forget_agents(draft, [entity, *inside], cause)
+        _forget_agents(draft, [draft[each] for each in draft.erased], cause)
     return 1 + len(inside)
 
 

@@ -148,6 +148,12 @@ def dcat_contact(catalog):
     return f"user:{NAME}"
 
 
+def merged_contact(catalog):
+    load(catalog, entity("user", "survivor"))
+    catalog.merge(dcat_contact(catalog), "user:survivor")
+    return "user:survivor"
+
+
 def container(catalog):
     load(
         catalog, table(f"wh.{NAME}.s.{TEXT}", COLUMN), table("b"), edge(f"wh.{NAME}.s.{TEXT}", "b")
@@ -224,6 +230,7 @@ def refused_contents(catalog):
         datahub_pipeline,
         datahub_owner,
         dcat_contact,
+        merged_contact,
         container,
         with_tests,
         table_in_breach,
