@@ -34,7 +34,7 @@ from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import id_of
 from kg.model.model import Model
-from kg.model.statements import Key, Statement
+from kg.model.statements import SYSTEM, Key, Statement
 from kg.model.times import iso, now
 from kg.model.types import LINEAGE, USER
 
@@ -297,6 +297,11 @@ class Ledger:
             *(target_id, fields_only, as_list(types)),
         )
 
+    def _is_bare(self, entity_id: str) -> bool:
+        """Whether it has only stand-ins. A merged entity's statements have gone to its survivor."""
+        is_bare = all(s.is_stand_in or s.source == SYSTEM for s in self.statements(entity_id))
+        return is_bare and self.identities.survivor(entity_id) == entity_id
+
     def append(self, entry: LedgerEntry) -> None:
         """Stores one write. Call it inside a transaction."""
         self.identities.append(entry.identities)
@@ -305,7 +310,7 @@ class Ledger:
         erased = {n: c.after for n, c in numbered if c.erased}
         erasure = Erasure(self.database, self.model, erased) if erased else None
         if erased:
-            erase_names(self.database, [each.id for each in erased.values()])
+            erase_names(self.database, [each.id for each in erased.values()], self._is_bare)
         with self.database.writing_about(entry.subjects()):
             write_changes(self.database, numbered)
             write_statements(self.database, entry)

@@ -3,7 +3,7 @@
 All of it is kept in the table `facts`. Writes belong inside a transaction.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import msgspec
 
@@ -75,9 +75,16 @@ class Pushed:
         self._db.run(_PUT, _TARGETS, _text(others))
 
 
-def erase_names(database: Database, ids: Collection[str]) -> None:
-    """Call it before the entities are erased, while their containers still have names."""
+def erase_names(database: Database, ids: Collection[str], is_bare: Callable[[str], bool]) -> None:
+    """Call it before the entities are erased, while their containers still have names.
+
+    A stand-in is also erased when it is merged, so the erasure of one never reaches a target.
+    """
     for target in targets(database):
         pushed = Pushed(database, target)
-        found = ((each, pushed.sent(each)) for each in ids)
-        pushed.note([Note(each, pushed.without_name(sent)) for each, sent in found if sent])
+        notes = [
+            Note(each, pushed.without_name(sent).replace(is_own=sent.is_own and not is_bare(each)))
+            for each in ids
+            if (sent := pushed.sent(each))
+        ]
+        pushed.note(notes)

@@ -81,10 +81,10 @@ class Sent(JsonStruct, frozen=True, omit_defaults=True):
     related: tuple[str, ...] = ()
     """For an edge, the ids of its ends, or of the entities whose aspects hold it."""
     is_own: bool = False
-    """Whether it exists here for another reason than that the target has it."""
+    """Whether a source here has defined it. Nothing else is deleted, erased or renamed there."""
     is_removed: bool = False
     must_move: bool = False
-    """Whether the target could not rename it, so that it is deleted and made again."""
+    """Whether it cannot be renamed there, so that it leaves its name and is made again."""
     erased: str | None = None
     """Once it is erased here, the digest of its name at the target. The name itself is gone."""
 

@@ -101,10 +101,10 @@ class CatagraphDelivery(OpenMetadataDelivery):
             found := self.erased(body)
         ):
             return
+        if not (body["hard"] and body["recursive"]):  # The target may keep a container.
+            self._run(RetireListed(self._own.source, (found["id"],)))
         if body["hard"]:
             self._run(Delete(found["id"], hard=True, recursive=body["recursive"]))
-        else:
-            self._run(RetireListed(self._own.source, (found["id"],)))
 
     def has(self, place: Document, full_name: str) -> bool:
         found = self._find(_ref(place, full_name))

@@ -1,5 +1,6 @@
 """What every target's protocol has to do, and the HTTP calls that it does it with."""
 
+import re
 import ssl
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -21,6 +22,7 @@ Outcome = tuple[Item, str | None]
 _TIMEOUT = httpx.Timeout(120, connect=10)
 _LONGEST_MESSAGE = 500
 _PASSING = (408, 429)
+_NOT_EMPTY = re.compile(r" is not empty| holds \d+ more, such as ")
 
 
 class TargetRefusedError(CatagraphError):
@@ -131,6 +133,11 @@ def refusal_of(send: Callable[[], object]) -> str | None:
     except TargetRefusedError as error:
         return str(error)
     return None
+
+
+def is_not_empty(refusal: str) -> bool:
+    """Whether OpenMetadata or a Catagraph has kept a container because of what it holds."""
+    return _NOT_EMPTY.search(refusal) is not None
 
 
 def body_of(item: Item) -> Document:

@@ -15,7 +15,7 @@ from kg.operations.entities import ListSources
 from kg.operations.pushes import GetIdentity, GetPushItems, NotePush, StartPush
 from kg.push.catagraph import CatagraphDelivery
 from kg.push.datahub import DataHubDelivery
-from kg.push.delivery import Delivery, TargetRefusedError, body_of
+from kg.push.delivery import Delivery, TargetRefusedError, body_of, is_not_empty
 from kg.push.openmetadata import OpenMetadataDelivery
 
 BATCH = 200
@@ -106,7 +106,11 @@ class _Push:
             wanted = [each for each in batch.items if each.body is not None]
             try:
                 for item, refusal in deliver(wanted) if wanted else ():
-                    if refusal:
+                    if refusal and step == "remove" and is_not_empty(refusal):
+                        taken.append(item)
+                        stays = "it stays at the target, where it holds more."
+                        self._delivery.warnings.append(Finding(stays, "", item.label, item.type))
+                    elif refusal:
                         self._refused[item.id] = Finding(f"{refusal}.", "", item.label, item.type)
                     else:
                         taken.append(item)
@@ -127,6 +131,8 @@ class _Push:
             for item in (each for batch in self._items("rename", ids, 1) for each in batch.items):
                 assert item.sent is not None
                 try:
+                    if not item.sent.is_own:
+                        raise TargetRefusedError("it may be the target's own")
                     if self._rename(item, item.sent):
                         continue
                     if attempt == "last":

@@ -251,6 +251,8 @@ def test_an_erasure_follows_although_its_name_is_not_kept(tmp_path, server, link
 
 @by_name
 def test_a_service_is_erased_with_all_that_it_holds(catalog, pair):
+    load(catalog, entity("database", "wh.db"), entity("databaseSchema", "wh.db.public"))
+    pair.push(full=True)
     catalog.delete("databaseService:wh", hard=True, recursive=True)
     assert pair.push() == (0, 0, 5)
     with pytest.raises(NotFoundError):

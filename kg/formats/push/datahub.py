@@ -149,7 +149,7 @@ class DataHubPlanner(Planner):
             if not current or (digests[0] != known[0] and (is_news or digests[1] != known[1])):
                 changed[key] = value
         self.from_target += bool(origins.theirs) and not changed
-        generation, is_own = self.cursor.generation, origins.is_own
+        generation, is_own = self.cursor.generation, origins.is_defined_here
         sent = Sent(entity.type.name, generation, urn.text, parts=parts, is_own=is_own)
         if sent == last or not (parts or last):
             return None

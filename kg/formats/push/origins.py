@@ -38,6 +38,13 @@ class Origins:
         """Whether it would exist if the target had never written."""
         return not self.theirs or any(each.keeps_alive for each in self.ours)
 
+    @property
+    def is_defined_here(self) -> bool:
+        """Whether a source of ours defines it. A stand-in may stand for the target's own entity."""
+        if self.entity.is_edge:
+            return self.is_own
+        return any(each.keeps_alive and not each.is_stand_in for each in self.ours)
+
     @cached_property
     def own_view(self) -> Entity:
         """The entity with only the values that did not come from the target alone."""

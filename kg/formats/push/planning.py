@@ -139,6 +139,8 @@ class Planner:
             return None
         if entity and not sent.erased:
             after = sent.replace(is_removed=True, must_move=False)
+            if sent.must_move:  # What it holds is sent under its new name, even if it is not.
+                after = after.replace(name=self.placed(entity).name)
             return self.item(entity, self.deletion(sent, is_final=not entity.deleted), after)
         sent = self.pushed.without_name(sent)
         is_hard = sent.is_own and self.ledger.identities.survivor(entity_id) == entity_id
@@ -182,15 +184,27 @@ class Planner:
             return None
         now, sent = self.placed(entity), self.sent(entity.id)
         if sent is None:  # It may have come from the target, and have been renamed here.
-            said = (each.body.get("name") for each in self.origins(entity.id).theirs)
-            if entity.updated_by in self.cursor.sources or not (
-                name := next(filter(None, said), "")
-            ):
+            if entity.updated_by in self.cursor.sources or not (name := self._their_name(entity)):
                 return None
             start = now.name.removesuffix(names.quote(names.split(entity.full_name)[-1]))
-            sent = now.replace(name=start + names.quote(name), is_own=False)
+            sent = now.replace(name=start + names.quote(name))
+            if sent.name == now.name or not (sent.is_own or self._holds_sent(entity.id)):
+                return None
         is_there = not (sent.is_removed or sent.erased or self.has_moved(entity))
         return sent if is_there and sent.name != now.name else None
+
+    def _their_name(self, entity: Entity) -> str | None:
+        """The last part of the name under which the target has last written it."""
+        if not self.origins(entity.id).theirs:
+            return None
+        written = (
+            e for e in self.ledger.versions(entity.id) if e.updated_by in self.cursor.sources
+        )
+        return next((names.split(each.full_name)[-1] for each in written), None)
+
+    def _holds_sent(self, entity_id: str) -> bool:
+        children = self.ledger.children(entity_id)
+        return any(self.sent(each.id) or self._holds_sent(each.id) for each in children)
 
     def _renaming(self, entity: Entity) -> Item | None:
         if (sent := self.former(entity)) is None:
@@ -211,7 +225,7 @@ class Planner:
             entity.parent_id,
             digest_of(content),
             related=ends,
-            is_own=self.origins(entity.id).is_own,
+            is_own=self.origins(entity.id).is_defined_here,
         )
 
     def within_reach(self, entity: Entity, coming: set[str]) -> tuple[Entity, bool]:
