@@ -34,7 +34,7 @@ def ready(call: Call) -> Response:
         message = "The server is not ready."
     else:
         return responses.json({"status": "ready"})
-    return responses.json({"code": 503, "message": message}, 503)
+    return responses.json({"code": 503, "kind": "unavailable", "message": message}, 503)
 
 
 @_router.get("/metrics", role="reader", outlasts_outage=True, gives={"text/plain": {}})

@@ -89,7 +89,7 @@ def _ingest(call: Call, ingest: Ingest) -> Any:
     report = call.session.run(ingest)
     if report.created or report.updated or report.unchanged or not report.refused:
         return report
-    error = {"code": 400, "message": describe(report.refused)}
+    error = {"code": 400, "kind": "refused", "message": describe(report.refused)}
     return responses.json(error | report.as_json(), 400)
 
 

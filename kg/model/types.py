@@ -216,7 +216,8 @@ class EntityType:
     def container_name(self, container: "EntityType", parts: list[str]) -> list[str]:
         """The name of the container of the entity with this name."""
         is_deep = container.has_any_depth and not self.nesting_field
-        return parts[:-1] if is_deep else parts[: len(container.pattern)]
+        shortest = len(container.pattern)
+        return parts[: max(len(parts) - 1, shortest) if is_deep else shortest]
 
     def name_under(self, parent: list[str], name: str) -> list[str]:
         return [*parent, self.infix, name] if self.infix else [*parent, name]

@@ -104,8 +104,11 @@ class OpenMetadataDelivery(Delivery):
             # The PUT would be refused if a new tag and an old one exclude each other.
             whole = self.call("GET", f"{path}/{found['id']}", fields="*") or found
             self._patch(path, whole, self._amended(whole, request, body["dropped"], []))
-        # A PUT of a former name would update the entity that has been renamed.
-        answer = self.call("POST" if found and not is_there else "PUT", path, request)
+        if found and is_there and found.get("columns") and not request.get("columns"):
+            # A PUT replaces the columns, and a placeholder does not know the target's.
+            answer = self.call("GET", f"{path}/{found['id']}", fields="*")
+        else:  # A PUT of a former name would update the entity that has been renamed.
+            answer = self.call("POST" if found and not is_there else "PUT", path, request)
         if isinstance(answer, dict):
             self._ids[body["path"], body["name"]] = answer["id"]
             wanted = self._amended(answer, request, body["dropped"], body["added"])

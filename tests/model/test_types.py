@@ -75,3 +75,13 @@ def test_a_users_type_replaces_an_optional_one_that_has_no_entities(catalog):
 def test_optional_types_give_way_as_a_group():
     types = Model({"own": {"schemas/directory.json": "{}"}}).types
     assert types.keys().isdisjoint(["directory", "file", "worksheet"]) and "report" in types
+
+
+def test_a_worksheet_can_name_its_spreadsheet_by_id(catalog):
+    catalog.ingest({"entityType": "spreadsheet", "fullyQualifiedName": "drive.plans.budget"})
+    sheet = {"entityType": "worksheet", "name": "q1"}
+    catalog.ingest(sheet | {"spreadsheet": {"id": catalog.get("budget")["id"]}})
+    assert catalog.get("q1")["fullyQualifiedName"] == "drive.plans.budget.q1"
+    unknown = {"id": "00000000-0000-4000-8000-000000000000"}
+    [finding] = catalog.ingest(sheet | {"spreadsheet": unknown}).refused
+    assert finding.path == "/spreadsheet"

@@ -98,3 +98,13 @@ def test_a_container_that_holds_more_there_stays_with_one_warning(catalog, link)
     report = link.try_push()
     assert (report.refused, len(report.warnings), live(link.there)) == ([], 1, [ORDERS])
     assert (link.push(), link.writes) == ((0, 0, 0), [])
+
+
+@pytest.mark.parametrize("to", ["openmetadata"])
+def test_a_placeholder_does_not_replace_the_columns_of_the_targets_table(catalog, link):
+    load(link.there, SERVICE, table(ORDERS, "id"))
+    load(catalog, event("report", ["orders"]), source="ol")
+    catalog.edit(ORDERS, description="Ours.")
+    link.push()
+    assert [each for each in link.writes if each.url.path == "/api/v1/tables"] == []
+    assert link.there.get(ORDERS)["description"] == "Ours."
