@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 import msgspec
 
 from kg.ledger.database import Database
-from kg.model.pushes import Cursor, Note, Sent, Target, digest_of
+from kg.model.pushes import Note, PushCursor, Sent, Target, digest_of
 
 _TARGETS = "push targets"
 _PUT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -34,11 +34,11 @@ class Pushed:
         self._db = database
         self._prefix = f"push {digest_of([target.to, target.url])} "
 
-    def cursor(self) -> Cursor | None:
+    def cursor(self) -> PushCursor | None:
         found = _read(self._db, f"{self._prefix}cursor")
-        return msgspec.json.decode(found, type=Cursor) if found else None
+        return msgspec.json.decode(found, type=PushCursor) if found else None
 
-    def set_cursor(self, cursor: Cursor) -> None:
+    def set_cursor(self, cursor: PushCursor) -> None:
         if self.target not in (known := targets(self._db)):
             self._db.run(_PUT, _TARGETS, _text([*known, self.target]))
         self._db.run(_PUT, f"{self._prefix}cursor", _text(cursor))

@@ -47,7 +47,7 @@ class Standard(JsonStruct, frozen=True):
     """The sources and the tokens that are held to it."""
 
 
-class Bundle(msgspec.Struct, frozen=True, eq=False, weakref=True):
+class StandardBundle(msgspec.Struct, frozen=True, eq=False, weakref=True):
     """What one version of a standard holds."""
 
     files: list[StandardFile]
@@ -60,7 +60,7 @@ class Standards:
 
     def __init__(self, database: Database, model: Callable[[], Model]) -> None:
         self._db, self._model = database, model
-        self._bundles: dict[tuple[str, int], Bundle] = {}
+        self._bundles: dict[tuple[str, int], StandardBundle] = {}
         self.versions: dict[str, int] = {}
         """The version of each standard. The one that was added last comes last."""
         self.holds: dict[tuple[Holder, str], str] = {}
@@ -74,11 +74,11 @@ class Standards:
         self.versions = {name: version for kind, name, version, _ in rows if kind == "standard"}
         self.holds = {(kind, name): mode for kind, name, _, mode in rows if kind != "standard"}
 
-    def bundle(self, name: str) -> Bundle:
+    def bundle(self, name: str) -> StandardBundle:
         key, bundles = (name, self._version(name)), self._bundles
         if key not in bundles:
             [content] = self._row("files", *key)
-            bundles[key] = msgspec.json.decode(content, type=Bundle)
+            bundles[key] = msgspec.json.decode(content, type=StandardBundle)
         return bundles[key]
 
     def holding(self, actor: Actor) -> str | None:
@@ -101,7 +101,7 @@ class Standards:
                     return bundle.texts[file]
         return contexts.own_context(url, self._model())
 
-    def store(self, name: str, bundle: Bundle | None, author: str) -> int:
+    def store(self, name: str, bundle: StandardBundle | None, author: str) -> int:
         """Adds a version, or with `None` a removal, and returns its number. Needs a transaction."""
         return self._append("standard", name, name if bundle else "", bundle or {}, author)
 

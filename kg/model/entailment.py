@@ -19,18 +19,18 @@ _SUBPROPERTY_OF, _SAME_PROPERTY = iri("rdfs:subPropertyOf"), iri("owl:equivalent
 _INVERSE_OF, _SYMMETRIC, _PATH = iri("owl:inverseOf"), iri("owl:SymmetricProperty"), iri("cg:path")
 
 
-class Link(NamedTuple):
+class PropertyStep(NamedTuple):
     """One step along a stored property."""
 
     predicate: Term
     is_inverse: bool = False
 
 
-Chain = tuple[Link, ...]
+Chain = tuple[PropertyStep, ...]
 
 
 def inverse(chain: Chain) -> Chain:
-    return tuple(Link(each.predicate, not each.is_inverse) for each in reversed(chain))
+    return tuple(PropertyStep(each.predicate, not each.is_inverse) for each in reversed(chain))
 
 
 class Entailment:
@@ -40,7 +40,7 @@ class Entailment:
         self._carried = carried
         self._subclasses: dict[Term, list[Term]] = defaultdict(list)
         self._superclasses: dict[Term, list[Term]] = defaultdict(list)
-        self._included: dict[Term, list[Link]] = defaultdict(list)
+        self._included: dict[Term, list[PropertyStep]] = defaultdict(list)
         self._paths: dict[Term, list[Chain]] = defaultdict(list)
         self._upward = SUBCLASS_OF
         for subject, predicate, value, _ in ontology:
@@ -48,7 +48,7 @@ class Entailment:
                 self._take(str(subject), str(predicate), str(value))
             elif isinstance(value, Literal) and str(predicate) == _PATH:
                 steps = value.value.split("/")
-                chain = (Link(iri(s.removeprefix("^")), s.startswith("^")) for s in steps)
+                chain = (PropertyStep(iri(s.removeprefix("^")), s.startswith("^")) for s in steps)
                 self._paths[str(subject)].append(tuple(chain))
         self._included.pop(TYPE, None)
         self._chains = cache(self._find_chains)
@@ -62,12 +62,12 @@ class Entailment:
             if predicate == _SAME_CLASS:
                 self._upward = f"({SUBCLASS_OF}|{_SAME_CLASS}|^{_SAME_CLASS})"
         elif predicate == _SUBPROPERTY_OF:
-            self._included[value].append(Link(subject))
+            self._included[value].append(PropertyStep(subject))
         elif predicate in (_SAME_PROPERTY, _INVERSE_OF):
             for one, other in both_ways:
-                self._included[one].append(Link(other, predicate == _INVERSE_OF))
+                self._included[one].append(PropertyStep(other, predicate == _INVERSE_OF))
         elif (predicate, value) == (TYPE, _SYMMETRIC):
-            self._included[subject].append(Link(subject, is_inverse=True))
+            self._included[subject].append(PropertyStep(subject, is_inverse=True))
 
     def subclasses(self, name: Term) -> list[Term]:
         """The class itself, followed by all its subclasses."""
@@ -86,14 +86,16 @@ class Entailment:
 
     def chains(self, predicate: Term) -> list[Chain]:
         """The paths over stored triples that entail a property. The first is the property."""
-        return self._chains(predicate) if self.is_entailed(predicate) else [(Link(predicate),)]
+        return (
+            self._chains(predicate) if self.is_entailed(predicate) else [(PropertyStep(predicate),)]
+        )
 
     def _find_chains(self, predicate: Term) -> list[Chain]:
-        def included(link: Link) -> Iterator[Link]:
+        def included(link: PropertyStep) -> Iterator[PropertyStep]:
             for each in self._included.get(link.predicate, ()):
-                yield Link(each.predicate, each.is_inverse != link.is_inverse)
+                yield PropertyStep(each.predicate, each.is_inverse != link.is_inverse)
 
-        links = _closure(Link(predicate), included)
+        links = _closure(PropertyStep(predicate), included)
         return [(link,) for link in links] + [
             inverse(chain) if link.is_inverse else chain
             for link in links

@@ -10,7 +10,7 @@ from kg.model.contexts import key_of
 
 
 @dataclass(frozen=True, slots=True)
-class Publication:
+class PublishedStandard:
     files: tuple[str, ...]
     contexts: dict[str, str] = field(default_factory=dict)
     """For each URL by which documents name a context, the address to download it from."""
@@ -42,7 +42,7 @@ _OPENMETADATA_CONTEXTS = """ai base dataAsset dataAsset-complete entityRelations
     learning operations quality service team thread"""
 
 PUBLICATIONS = {
-    "dcat-ap": Publication(
+    "dcat-ap": PublishedStandard(
         (f"{_DCAT_AP}/shacl/dcat-ap-SHACL.ttl",),
         {
             f"{_SEMIC}/{path}": f"{_DCAT_AP}/{file}"
@@ -53,7 +53,7 @@ PUBLICATIONS = {
             )
         },
     ),
-    "dcat-us": Publication(
+    "dcat-us": PublishedStandard(
         (f"{_DCAT_US}/shacl/dcat-us_3.0_shacl_shapes.ttl",),
         {
             f"{_GITHUB}/DOI-DO/dcat-us/{branch}/context/dcat-us-3.0.jsonld": (
@@ -62,15 +62,15 @@ PUBLICATIONS = {
             for branch in ("main", "refs/heads/main")
         },
     ),
-    "odcs": Publication((f"{_ODCS}/schema/odcs-json-schema-v3.1.0.json",)),
-    "openlineage": Publication(
+    "odcs": PublishedStandard((f"{_ODCS}/schema/odcs-json-schema-v3.1.0.json",)),
+    "openlineage": PublishedStandard(
         (
             f"{_OPENLINEAGE}/OpenLineage.json",
             *(f"{_OPENLINEAGE}/facets/{name}Facet.json" for name in _FACETS.split()),
         )
     ),
     # The shapes of schema.org are left out, because they allow no literal as a date or a number.
-    "schema.org": Publication(
+    "schema.org": PublishedStandard(
         (f"{_SCHEMA_ORG}/schemaorg-current-http.ttl",),
         dict.fromkeys(
             (
@@ -81,7 +81,7 @@ PUBLICATIONS = {
             f"{_SCHEMA_ORG}/schemaorgcontext.jsonld",
         ),
     ),
-    "openmetadata": Publication(
+    "openmetadata": PublishedStandard(
         (
             f"{_OPENMETADATA}/shapes/openmetadata-shapes.ttl",
             f"{_OPENMETADATA}/ontology/openmetadata.ttl",

@@ -53,7 +53,7 @@ class Target(JsonStruct, frozen=True):
         return f"{self.to} at {self.url}"
 
 
-class Cursor(JsonStruct, frozen=True):
+class PushCursor(JsonStruct, frozen=True):
     """How far a target is in step."""
 
     sources: tuple[str, ...] = ()
@@ -110,7 +110,7 @@ class Items(JsonStruct, frozen=True):
     left_out: dict[str, int]
 
 
-class Backlog(JsonStruct, frozen=True):
+class PushBacklog(JsonStruct, frozen=True):
     """The ids that each step has to look at, in order."""
 
     through: int

@@ -12,7 +12,16 @@ from kg.ledger.ledger import Ledger
 from kg.ledger.pushes import Pushed
 from kg.model import identity
 from kg.model.finder import find_entity
-from kg.model.pushes import Backlog, CatalogIdentity, Cursor, Items, Note, Step, Target, Tool
+from kg.model.pushes import (
+    CatalogIdentity,
+    Items,
+    Note,
+    PushBacklog,
+    PushCursor,
+    Step,
+    Target,
+    Tool,
+)
 from kg.model.statements import check_source
 from kg.operations.base import Admin, Read, Session, Write, operation
 from kg.operations.fields import Doc
@@ -31,7 +40,7 @@ _PLANNERS = {
 }
 
 
-def _state(ledger: Ledger, url: str, to: str) -> tuple[Pushed, Cursor]:
+def _state(ledger: Ledger, url: str, to: str) -> tuple[Pushed, PushCursor]:
     pushed = Pushed(ledger.database, Target.of(url, to))
     if (cursor := pushed.cursor()) is None:
         raise NotFoundError(f"Nothing has been pushed to {pushed.target}. Check the URL and --to.")
@@ -53,7 +62,7 @@ class GetIdentity(Read[CatalogIdentity], frozen=True):
 
 
 @operation("start_push", http="POST /pushes", role="admin", pool="export")
-class StartPush(Admin[Backlog], frozen=True):
+class StartPush(Admin[PushBacklog], frozen=True):
     """Lists the ids that a push has to look at."""
 
     url: _Url
@@ -62,7 +71,7 @@ class StartPush(Admin[Backlog], frozen=True):
     peer: Annotated[str, Doc("The target's id. A new one starts from the beginning.")] = ""
     full: Annotated[bool, Doc("Send everything again.")] = False
 
-    def run(self, session: Session) -> Backlog:
+    def run(self, session: Session) -> PushBacklog:
         ledger, sources = session.store.ledger, tuple(sorted(set(self.sources)))
         pushed = Pushed(ledger.database, Target.of(self.url, self.to))
         known = pushed.cursor()
@@ -70,7 +79,7 @@ class StartPush(Admin[Backlog], frozen=True):
             with ledger.transaction():
                 is_anew = self.full or not known or known.peer != self.peer
                 generation = (known.generation if known else 0) + is_anew
-                pushed.set_cursor(Cursor(sources, self.peer, generation=generation))
+                pushed.set_cursor(PushCursor(sources, self.peer, generation=generation))
                 if not known:
                     ledger.audit.note(session.actor, "push.added", None, str(pushed.target))
         with ledger.snapshot():

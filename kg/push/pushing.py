@@ -9,7 +9,7 @@ from contextlib import closing
 
 from kg.findings import Finding
 from kg.model import names
-from kg.model.pushes import Backlog, Item, Items, Note, PushReport, Sent, Step, Target
+from kg.model.pushes import Item, Items, Note, PushBacklog, PushReport, Sent, Step, Target
 from kg.operations.base import Runner
 from kg.operations.entities import ListSources
 from kg.operations.pushes import GetIdentity, GetPushItems, NotePush, StartPush
@@ -77,7 +77,7 @@ class _Push:
             backlog.through,
         )
 
-    def _start(self, *, full: bool = False) -> Backlog:
+    def _start(self, *, full: bool = False) -> PushBacklog:
         delivery = self._delivery
         return self._run(StartPush(*self._target, delivery.sources, delivery.peer, full))
 

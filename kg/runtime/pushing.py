@@ -34,19 +34,19 @@ class Pusher:
     def __init__(self, pushes: Sequence[ScheduledPush]) -> None:
         """A token's variable that is not set stops the server's start."""
         self._pushes = [(each, each.token()) for each in pushes]
-        self._jobs: list[_Job] = []
+        self._jobs: list[_PushJob] = []
 
     def start(self, store: Store, leases: Leases) -> None:
         for each, token in self._pushes:
             lease = leases.request(f"push:{each.target.to}:{each.target.url}")
-            self._jobs.append(_Job(each, token, store, lease))
+            self._jobs.append(_PushJob(each, token, store, lease))
 
     def close(self) -> None:
         for job in self._jobs:
             job.close()
 
 
-class _Job:
+class _PushJob:
     def __init__(self, plan: ScheduledPush, token: str | None, store: Store, lease: Lease) -> None:
         self._plan, self._token, self._lease = plan, token, lease
         self._session = Session(store, local_admin(SCHEDULE), _log.warning)

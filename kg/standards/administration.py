@@ -26,7 +26,7 @@ def add(
 ) -> Standard:
     """Stores a new version, unless it equals the last. Contexts alone are added to the last."""
     from kg.shacl import validator
-    from kg.standards.rules import Rules
+    from kg.standards.rules import CompiledStandard
 
     if not texts:
         known = ", ".join(PUBLICATIONS)
@@ -39,7 +39,7 @@ def add(
         if sum(map(len, texts.values())) > MAX_STANDARD_BYTES:
             most = MAX_STANDARD_BYTES // MEBIBYTE
             raise UsageError(f"A standard holds {most} MiB at most. Give fewer files.")
-        rules = Rules(texts, contexts, standards.context)
+        rules = CompiledStandard(texts, contexts, standards.context)
         if rules.shapes:
             validator.validate([], rules.shapes)  # It raises if pySHACL cannot load them.
         bundle = rules.bundle
@@ -83,12 +83,12 @@ def remove(ledger: Ledger, actor: Actor, name: str) -> None:
 def hold(
     ledger: Ledger, actor: Actor, name: str, sources: Sequence[str], tokens: Sequence[str]
 ) -> Standard:
-    from kg.standards.rules import Rules
+    from kg.standards.rules import CompiledStandard
 
     standards = ledger.standards
     with ledger.write_lock:
         bundle = standards.bundle(name)
-        rules = Rules(bundle.texts, bundle.contexts, standards.context)
+        rules = CompiledStandard(bundle.texts, bundle.contexts, standards.context)
         if not (rules.shapes or rules.schemas.roots):
             cause = "has no shapes and no JSON Schema, so nothing could conform to it"
             raise UsageError(f"The standard {name} {cause}. Add some first.")

@@ -10,13 +10,13 @@ from kg.findings import NOWHERE, Finding, Origin
 from kg.formats.base import Original
 from kg.formats.json_text import Value
 from kg.formats.rdf.parsing import UNMAPPED
-from kg.ledger.standards import Bundle, Standards
+from kg.ledger.standards import StandardBundle, Standards
 from kg.model.actors import Actor
 from kg.model.records import Reading, Rejection
 from kg.model.terms import shorten
-from kg.standards.rules import Rules
+from kg.standards.rules import CompiledStandard
 
-_PARSED: WeakKeyDictionary[Bundle, Rules] = WeakKeyDictionary()
+_PARSED: WeakKeyDictionary[StandardBundle, CompiledStandard] = WeakKeyDictionary()
 
 
 @dataclass(slots=True)
@@ -74,7 +74,7 @@ def verdict_of(standards: Standards, name: str, original: Original) -> Verdict:
     """An input to which no shape and no schema applies does not conform."""
     bundle = standards.bundle(name)
     if (rules := _PARSED.get(bundle)) is None:
-        rules = _PARSED[bundle] = Rules(bundle.texts, bundle.contexts, standards.context)
+        rules = _PARSED[bundle] = CompiledStandard(bundle.texts, bundle.contexts, standards.context)
     by_schemas, by_shapes = _by_schemas(rules, original), _by_shapes(rules, original)
     verdicts = [each for each in (by_schemas, by_shapes) if each]
     if not verdicts:
@@ -90,7 +90,7 @@ def verdict_of(standards: Standards, name: str, original: Original) -> Verdict:
     )
 
 
-def _why_not(rules: Rules, original: Original) -> str:
+def _why_not(rules: CompiledStandard, original: Original) -> str:
     if not (rules.shapes or rules.schemas.roots):
         return "because the standard has no shapes and no JSON Schema."
     if rules.shapes and original.triples:
@@ -99,7 +99,7 @@ def _why_not(rules: Rules, original: Original) -> str:
     return f"because the standard is for {' or '.join(forms)}, and there is none here."
 
 
-def _by_schemas(rules: Rules, original: Original) -> Verdict | None:
+def _by_schemas(rules: CompiledStandard, original: Original) -> Verdict | None:
     if not (rules.schemas.roots and original.values):
         return None
     verdict = Verdict()
@@ -110,7 +110,7 @@ def _by_schemas(rules: Rules, original: Original) -> Verdict | None:
     return verdict
 
 
-def _by_shapes(rules: Rules, original: Original) -> Verdict | None:
+def _by_shapes(rules: CompiledStandard, original: Original) -> Verdict | None:
     """The standard's ontologies explain what the input refers to, and are not checked."""
     if not (rules.shapes and original.triples):
         return None

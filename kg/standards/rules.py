@@ -15,7 +15,7 @@ from kg.findings import Finding, Origin
 from kg.formats import json_text
 from kg.formats.rdf import parsing
 from kg.formats.text import Text, unreadable
-from kg.ledger.standards import Bundle, FileKind, StandardFile
+from kg.ledger.standards import FileKind, StandardBundle, StandardFile
 from kg.model import imports
 from kg.model.contexts import Contexts, key_of
 from kg.model.terms import term
@@ -35,7 +35,7 @@ def _iri_of(name: str) -> str:
     return name if is_url(name) else f"file:///{quote(name)}"
 
 
-class Rules:
+class CompiledStandard:
     """Raises if a file cannot be read, or needs one that is not among them."""
 
     def __init__(
@@ -57,14 +57,14 @@ class Rules:
         self.schemas = JsonSchemas(self._schemas)
 
     @property
-    def bundle(self) -> Bundle:
+    def bundle(self) -> StandardBundle:
         """What the ledger keeps. A downloaded context also stands for its own URL."""
         files = [
             StandardFile(name, kind, hashlib.sha256(self._texts[name].encode()).hexdigest())
             for name, kind in self._kinds.items()
         ]
         own = {f.name: f.name for f in files if f.kind == "context" and is_url(f.name)}
-        return Bundle(files, self._texts, own | self._contexts)
+        return StandardBundle(files, self._texts, own | self._contexts)
 
     def warnings(self) -> Iterator[Finding]:
         bundle = self.bundle

@@ -10,7 +10,7 @@ import pytest
 
 from kg import Catalog, NotFoundError, UnavailableError, UnreadableError, UsageError
 from kg.formats import bundles
-from kg.model.publishers import PUBLICATIONS, Publication
+from kg.model.publishers import PUBLICATIONS, PublishedStandard
 from tests.builders import shared
 
 URL = "https://terms.invalid/v1"
@@ -37,7 +37,9 @@ def test_a_standard_has_versions_and_outlives_the_process(cli, files):
 
 
 def test_a_known_name_is_downloaded_once(catalog, files, publisher, monkeypatch):
-    known = Publication((f"{publisher.url}/titled.ttl",), {URL: f"{publisher.url}/terms.jsonld"})
+    known = PublishedStandard(
+        (f"{publisher.url}/titled.ttl",), {URL: f"{publisher.url}/terms.jsonld"}
+    )
     monkeypatch.setitem(PUBLICATIONS, "dcat-ap", known)
     with pytest.raises(UnreadableError, match=r"catagraph standard add dcat-ap$"):
         catalog.ingest(team(URL))
@@ -144,7 +146,7 @@ def test_openmetadatas_files_are_downloaded_as_they_are_published(
 
     contexts = {url: local(address) for url, address in known.contexts.items()}
     monkeypatch.setitem(
-        PUBLICATIONS, "openmetadata", Publication((*map(local, known.files),), contexts)
+        PUBLICATIONS, "openmetadata", PublishedStandard((*map(local, known.files),), contexts)
     )
     assert len(catalog.add_standard("openmetadata").files) == 15
     table = {"@context": "https://open-metadata.org/context/base.jsonld", "@type": "om:Table"}

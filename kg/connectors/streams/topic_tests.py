@@ -46,7 +46,7 @@ class _Tester:
         self, clients: Clients, sampler: Sampler, schemas: Schemas | None, decoder: Decoder
     ) -> None:
         self._clients, self._sampler, self._schemas = clients, sampler, schemas
-        self._conformance = Conformance(schemas.subjects if schemas else (), decoder)
+        self._conformance = MessageConformance(schemas.subjects if schemas else (), decoder)
         self._timeouts = 0
 
     def tests(self, topic: Topic, expected: Expectation) -> list[TopicTest]:
@@ -122,7 +122,7 @@ class _Tester:
         return max(count, sum(found[p] * sizes[p] / n for p, n in read.items())) / window
 
 
-class Conformance:
+class MessageConformance:
     def __init__(self, subjects: Sequence[RegisteredSubject], decoder: Decoder) -> None:
         self._subjects = {each.topic_name: each for each in subjects}
         self._decoder = decoder

@@ -17,7 +17,7 @@ from kg.formats.crawl.document import (
     converted,
     some,
 )
-from kg.formats.crawl.naming import CrawlNames, Target
+from kg.formats.crawl.naming import CrawlNames, CrawlTarget
 from kg.model import names
 from kg.model.data_types import type_fields
 from kg.model.foreign.names import Naming
@@ -243,7 +243,7 @@ class _DatabaseReader:
         return Finding(message, "", naming.full_name, naming.type).at(self._origin)
 
 
-def _referred(key: Key, target: Target) -> list[str]:
+def _referred(key: Key, target: CrawlTarget) -> list[str]:
     """The full names of the columns that a key points at. Empty if one of them is unknown."""
     found = [target.column(name) for name in key.target_columns]
     full = [f"{target.naming.full_name}.{names.quote(names.printable(c))}" for c in found if c]

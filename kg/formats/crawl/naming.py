@@ -19,7 +19,7 @@ _SEARCHED = {"duckdb": "main", "snowflake": "PUBLIC"}
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class CrawlTarget:
     naming: Naming
     columns: list[str]
     """The names of its columns, as far as they are known."""
@@ -101,18 +101,18 @@ class CrawlNames:
             return None
         return naming, self._resolver.directory.identities.sources_of(entity.id) - {SYSTEM}
 
-    def target(self, name: TableName) -> Target:
+    def target(self, name: TableName) -> CrawlTarget:
         """The table that a key or a view points at. For a partition, that is its parent."""
         name = self._as_seen(name) or name
         name = self.partitions.get(name, name)
         naming, listed = self.of(*name), self._tables.get(name)
         if listed and listed.was_read:
-            return Target(naming, [column.name for column in listed.columns], True)
+            return CrawlTarget(naming, [column.name for column in listed.columns], True)
         stored = self._resolver.stored(naming)
         live = stored.document if stored and not stored.deleted else None
         columns = [column["name"] for column in (live or {}).get("columns", ())]
         is_elsewhere = name.database.casefold() != self._crawl.database.casefold()
-        return Target(naming, columns, bool(listed), live is None, is_elsewhere)
+        return CrawlTarget(naming, columns, bool(listed), live is None, is_elsewhere)
 
     def in_view(self, parts: list[str], schema: str) -> TableName:
         """The table that a name means in the SQL of a view of this schema."""

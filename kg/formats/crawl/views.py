@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kg.formats import sql_edges
 from kg.formats.crawl.document import Crawl, Table, TableName, TableRead
-from kg.formats.crawl.naming import CrawlNames, Target
+from kg.formats.crawl.naming import CrawlNames, CrawlTarget
 from kg.model.structure import Document
 from kg.sql import lineage as sql_lineage
 from kg.sql.lineage import QueryLineage, Relation, SourceColumn
@@ -12,7 +12,7 @@ from kg.sql.lineage import QueryLineage, Relation, SourceColumn
 
 def edges(
     known: CrawlNames, crawl: Crawl, schema: str, view: Table, columns: Sequence[str]
-) -> tuple[list[tuple[Target, Document]], list[str]]:
+) -> tuple[list[tuple[CrawlTarget, Document]], list[str]]:
     """The tables that a view reads, each with its edge's details, and the warnings."""
     if view.sql is None:
         return [], ["it has no lineage, because the database does not show its SQL to this user."]
@@ -75,7 +75,9 @@ def generated(table: Table, platform: str) -> tuple[Document | None, list[str]]:
     return None if details["usesNoColumns"] else details, warnings
 
 
-def of_policies(known: CrawlNames, table: Table, own: str) -> Iterator[tuple[Target, Document]]:
+def of_policies(
+    known: CrawlNames, table: Table, own: str
+) -> Iterator[tuple[CrawlTarget, Document]]:
     """Yields the tables that a table's policies and rules read, each with its edge's details."""
     called = [read for call in table.calls for read in call.reads]
     reads = [*(table.reads or ()), *called]
@@ -88,7 +90,7 @@ def of_policies(known: CrawlNames, table: Table, own: str) -> Iterator[tuple[Tar
             yield parent, sql_edges.details(lineage, name, own) | doubt
 
 
-def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, Target]:
+def _targets(known: CrawlNames, tables: Iterable[TableName]) -> dict[str, CrawlTarget]:
     return {target.naming.full_name: target for target in map(known.target, set(tables))}
 
 
@@ -104,7 +106,7 @@ def _add_as_read(lineage: QueryLineage, needed: set[SourceColumn]) -> None:
     lineage.read |= needed - used
 
 
-def _behind(known: CrawlNames, view: Table, parents: dict[str, Target]) -> Iterator[TableName]:
+def _behind(known: CrawlNames, view: Table, parents: dict[str, CrawlTarget]) -> Iterator[TableName]:
     """The tables that a view reads through views that the catalog lacks."""
     for excluded in view.excluded_views:
         target = known.target(excluded.name)

@@ -36,21 +36,21 @@ class _OdcsStruct(msgspec.Struct, rename="camel"):
     """The standard takes `null` for a field that is left out."""
 
 
-class Items(_OdcsStruct):
+class ArrayItems(_OdcsStruct):
     logical_type: str | None = None
     physical_type: str | None = None
     logical_type_options: dict[str, Any] | None = None
     properties: "list[Property] | None" = None
-    items: "Items | None" = None
+    items: "ArrayItems | None" = None
     map: "Map | None" = None
 
 
 class Map(_OdcsStruct):
-    key: Items | None = None
-    value: Items | None = None
+    key: ArrayItems | None = None
+    value: ArrayItems | None = None
 
 
-class Element(Items, kw_only=True):
+class Element(ArrayItems, kw_only=True):
     name: str
     physical_name: str | None = None
     business_name: str | None = None

@@ -6,7 +6,7 @@ from kg.findings import Finding, Origin
 from kg.formats import datasets
 from kg.formats.odcs import document
 from kg.formats.odcs.assets import Assets, in_production
-from kg.formats.odcs.document import Contract, ContractError, Description, Element, Items, Team
+from kg.formats.odcs.document import ArrayItems, Contract, ContractError, Description, Element, Team
 from kg.model import names
 from kg.model.contracts import CONTRACT
 from kg.model.data_types import type_fields
@@ -116,7 +116,7 @@ class _ContractReader:
             self.warnings.append(("/status", told))
         return _STATUSES.get(status, "Approved")
 
-    def _fields(self, holder: Items, path: str) -> list[Document]:
+    def _fields(self, holder: ArrayItems, path: str) -> list[Document]:
         """An element's fields. As in a column, they include those of its items or map values."""
         if not holder.properties:
             if holder.map and holder.map.value:
@@ -138,7 +138,7 @@ class _ContractReader:
             if each.semantic_type != "measure"  # It is computed, and so is no column.
         ]
 
-    def _type(self, element: Items, path: str) -> Document:
+    def _type(self, element: ArrayItems, path: str) -> Document:
         logical, physical = (element.logical_type or "").lower(), element.physical_type or ""
         if logical and logical not in _LOGICAL_TYPES:
             told = f'"{logical}" is not checked. Use one of: {", ".join(_LOGICAL_TYPES)}.'

@@ -90,7 +90,7 @@ class OpenMetadataReader:
             return
         if kind.name == SUITE and any(map(data.get, ASSET_KEYS)):
             return  # An asset's own suite is nothing but its cases.
-        collection, mentions = collections(self._model)[kind.name], Mentions(self._model)
+        collection, mentions = collections(self._model)[kind.name], Placeholders(self._model)
         request, kept = self._request(collection, data)
         body = mentions.stated(collection.form, requests.to_record(collection, request))
         body |= {key: data[key] for key in _ONLY_OURS if key in data}
@@ -167,7 +167,7 @@ class OpenMetadataReader:
             tool_data["columnsLineage"] = details.pop("columnsLineage")
         body = {key: held for key, held in edge.items() if key != "description"}
         body |= {"entityType": LINEAGE, "toolData": tool_data}
-        mentions = Mentions(self._model)
+        mentions = Placeholders(self._model)
         body |= {end: mentions.reference(edge[end]) for end in ENDS if end in edge}
         body["lineageDetails"] = mentions.stated(edge_details(), details)
         return Record(body, origin, source, partial=True, placeholders=mentions.placeholders)
@@ -177,7 +177,7 @@ class OpenMetadataReader:
         return kind is None or any(field.inner.is_field for field in kind.predicates)
 
 
-class Mentions:
+class Placeholders:
     """Collects a placeholder for each entity that one record refers to."""
 
     def __init__(self, model: Model) -> None:

@@ -11,7 +11,7 @@ from kg.ledger.pushes import Pushed
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.foreign import urns
-from kg.model.pushes import Cursor, Item, Sent, digest_of
+from kg.model.pushes import Item, PushCursor, Sent, digest_of
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 
@@ -57,7 +57,7 @@ class _Renderer(AspectRenderer):
 
 
 class DataHubPlanner(Planner):
-    def __init__(self, ledger: Ledger, pushed: Pushed, cursor: Cursor) -> None:
+    def __init__(self, ledger: Ledger, pushed: Pushed, cursor: PushCursor) -> None:
         super().__init__(ledger, pushed, cursor)
         self._whole = _Renderer(ledger, lambda edge: True)
         self._ours = _Renderer(ledger, lambda edge: not self.is_theirs(edge))

@@ -17,7 +17,7 @@ from kg.model import identity, names
 from kg.model.documents import map_references, target
 from kg.model.entities import Entity, encode
 from kg.model.presentation import full_names
-from kg.model.pushes import Backlog, Cursor, Item, Items, Sent, Step, digest_of
+from kg.model.pushes import Item, Items, PushBacklog, PushCursor, Sent, Step, digest_of
 from kg.model.structure import Document, Field
 from kg.model.types import LINEAGE
 
@@ -25,7 +25,7 @@ from kg.model.types import LINEAGE
 class Planner:
     """Works within one snapshot. This class suits a target that knows entities by full name."""
 
-    def __init__(self, ledger: Ledger, pushed: Pushed, cursor: Cursor) -> None:
+    def __init__(self, ledger: Ledger, pushed: Pushed, cursor: PushCursor) -> None:
         self.ledger, self.pushed, self.cursor = ledger, pushed, cursor
         self.lookup, self.sent = lru_cache(4096)(ledger.entity), lru_cache(4096)(pushed.sent)
         self.origins = lru_cache(4096)(self._origins)
@@ -41,7 +41,7 @@ class Planner:
         """The items for those of these live entities that the target does not have as they are."""
         raise NotImplementedError
 
-    def backlog(self) -> Backlog:
+    def backlog(self) -> PushBacklog:
         removed, renamed, changed = [], [], []
         types = self.ledger.model.types
         for entity_id in self._ids():
@@ -60,7 +60,7 @@ class Planner:
                 changed.append(place)
                 renamed += [place] if self.former(entity) else []
         ordered = (sorted(removed, reverse=True), sorted(renamed), sorted(changed))
-        return Backlog(self.ledger.head, *([each for _, each in step] for step in ordered))
+        return PushBacklog(self.ledger.head, *([each for _, each in step] for step in ordered))
 
     def items(self, step: Step, ids: Sequence[str]) -> Items:
         found: Iterable[Item | None]
