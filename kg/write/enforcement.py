@@ -16,7 +16,7 @@ from kg.governance.report import query_results
 from kg.governance.violations import ValidationResult
 from kg.graph.steps import Step
 from kg.model import terms
-from kg.model.entailment import Chain, Link, inverse
+from kg.model.entailment import Chain, PropertyStep, inverse
 from kg.model.entities import Change
 from kg.model.labels import labelled
 from kg.model.terms import TYPE, Nodes, Term
@@ -113,7 +113,7 @@ class RuleIndex:
         self._by_node: dict[Term, list[Rule]] = defaultdict(list)
         self._by_subject: dict[Term, list[Rule]] = defaultdict(list)
         self._by_object: dict[Term, list[Rule]] = defaultdict(list)
-        self._by_link: dict[Term, list[tuple[Rule, Link, Chain]]] = defaultdict(list)
+        self._by_link: dict[Term, list[tuple[Rule, PropertyStep, Chain]]] = defaultdict(list)
         """The later links of the chains that make a target, each with the way back to it."""
         for rule in rules:
             for chain in rule.targets.long_chains:
