@@ -2,7 +2,9 @@
 
 from pyoxigraph import RdfFormat, Store
 
+from kg.model.model import BUILT_IN
 from kg.model.terms import PREFIXES
+from tests.builders import exported
 
 _RULES = {
     "?s a ?above": "?below rdfs:subClassOf|owl:equivalentClass|^owl:equivalentClass ?above . ?s a ?below",
@@ -13,8 +15,24 @@ _RULES = {
 
 def entailed(catalog):
     """The catalog's stored triples, with all that its ontology's axioms add to them."""
-    store, size = Store(), 0
+    store = Store()
     store.load(catalog.sparql("CONSTRUCT WHERE { ?s ?p ?o }").turtle, RdfFormat.TURTLE)
+    return _closed(store)
+
+
+def entailed_by_export(catalog):
+    """The same from the ledger, which is ahead of the graph between the commits of one write."""
+    store = Store()
+    store.load(exported(catalog), RdfFormat.N_TRIPLES)
+    titles = """INSERT { ?s dct:title ?name } WHERE {
+        ?s rdfs:label ?name FILTER (!CONTAINS(STR(?s), "#")) }"""
+    store.update(titles, prefixes=PREFIXES)
+    store.load(BUILT_IN.turtle("ontology"), RdfFormat.TURTLE)
+    return _closed(store)
+
+
+def _closed(store):
+    size = 0
     paths = store.query("SELECT ?p ?path { ?p cg:path ?path }", prefixes=PREFIXES)
     for rule in [f"INSERT {{ ?s {p} ?o }} WHERE {{ ?s {path.value} ?o }}" for p, path in paths]:
         store.update(rule, prefixes=PREFIXES)

@@ -17,7 +17,7 @@ from kg.shacl import validator
 from kg.shacl.graphs import ShapesGraph
 from kg.write import enforcement
 from tests.builders import READY_MADE, SHACL_PREFIXES, edge, entity, exported, load, table
-from tests.entailed import entailed
+from tests.entailed import entailed_by_export
 
 PATHS = [
     "om:hasOwner",
@@ -144,7 +144,7 @@ def as_exported(catalog):
 
 
 def with_entailed(catalog):
-    return [q for q in entailed(catalog) if q.subject.value.startswith(identity.SCHEME)]
+    return [q for q in entailed_by_export(catalog) if q.subject.value.startswith(identity.SCHEME)]
 
 
 def by_pyshacl(data, shapes):

@@ -1,4 +1,5 @@
 import re
+import shutil
 from urllib.parse import unquote
 
 import pytest
@@ -20,32 +21,38 @@ def remote(server):
 
 
 @as_process
-def test_a_new_type_gets_its_collection_at_once_and_after_a_restart(server, remote):
-    server.http.fails(404, "GET", "/api/v1/reports")
-    with pytest.raises(UsageError, match="Unknown type 'report'"):
-        remote.search("type:report")
-    assert len(remote.sparql("SELECT * { ?c rdfs:label 'report' }").rows) == 0
-    remote.add_model(MODEL)
-    assert remote.search("type:report").total == 0
-    assert len(remote.sparql("SELECT * { ?c rdfs:label 'report' }").rows) == 1
+def test_a_new_type_gets_its_collection_at_once_and_after_a_restart(server, remote, tmp_path):
+    """The example's type has the name of a built-in one, so this adds it under another."""
+    model = shutil.copytree(MODEL, tmp_path / "filings")
+    for path in [*model.glob("*/*")]:
+        text = re.sub(r"\breport\b", "filing", path.read_text())
+        path.unlink()
+        path.with_name(path.name.replace("report.", "filing.")).write_text(text)
+    server.http.fails(404, "GET", "/api/v1/filings")
+    with pytest.raises(UsageError, match="Unknown type 'filing'"):
+        remote.search("type:filing")
+    assert len(remote.sparql("SELECT * { ?c rdfs:label 'filing' }").rows) == 0
+    remote.add_model(model)
+    assert remote.search("type:filing").total == 0
+    assert len(remote.sparql("SELECT * { ?c rdfs:label 'filing' }").rows) == 1
     made = server.http.ok(
-        "POST", "/api/v1/reports", REPORT | {"figuresFrom": ["warehouse.shop.marts.daily_revenue"]}
+        "POST", "/api/v1/filings", REPORT | {"figuresFrom": ["warehouse.shop.marts.daily_revenue"]}
     )
     operations = [{"op": "add", "path": "/regulator", "value": "Tax office"}]
-    server.http.ok("PATCH", f"/api/v1/reports/{made['id']}", operations)
+    server.http.ok("PATCH", f"/api/v1/filings/{made['id']}", operations)
     assert "needs a frequency" in server.http.fails(
-        400, "PUT", "/api/v1/reports", {"name": "x", "service": "bi"}
+        400, "PUT", "/api/v1/filings", {"name": "x", "service": "bi"}
     )
-    assert len(server.http.ok("GET", "/api/v1/lineage/report/name/bi.vat")["upstreamEdges"]) == 1
+    assert len(server.http.ok("GET", "/api/v1/lineage/filing/name/bi.vat")["upstreamEdges"]) == 1
     assert remote.search("tax").total == 1
     document = server.http.get("/openapi.json")
     known = document.json()["components"]["schemas"]
-    assert "/api/v1/reports" in document.json()["paths"]
+    assert "/api/v1/filings" in document.json()["paths"]
     assert set(re.findall(r'"#/components/schemas/([^"/]+)', document.text)) <= known.keys()
     assert "costCentre" in server.http.get("/api/kg/ontology").text
     server.stop()
     with Server(server.folder) as again:
-        assert [each["regulator"] for each in again.http.ok("GET", "/api/v1/reports")["data"]] == [
+        assert [each["regulator"] for each in again.http.ok("GET", "/api/v1/filings")["data"]] == [
             "Tax office"
         ]
 
