@@ -11,6 +11,11 @@ _RULES = {
     "?s ?q ?o": "?p rdfs:subPropertyOf|owl:equivalentProperty|^owl:equivalentProperty ?q . ?s ?p ?o",
     "?o ?q ?s": "?p owl:inverseOf|^owl:inverseOf ?q . ?s ?p ?o",
 }
+_LABELS = {  # The graph stores these, and an export leaves them out.
+    "?s dct:title ?o": '?s rdfs:label ?o FILTER (!CONTAINS(STR(?s), "#"))',
+    "?s cg:keyword ?o": "?s a om:Tag ; om:fullyQualifiedName ?o",
+    "?s skos:topConceptOf ?o": "?s skos:inScheme ?o FILTER NOT EXISTS { ?s skos:broader [] }",
+}
 
 
 def entailed(catalog):
@@ -24,9 +29,8 @@ def entailed_by_export(catalog):
     """The same from the ledger, which is ahead of the graph between the commits of one write."""
     store = Store()
     store.load(exported(catalog), RdfFormat.N_TRIPLES)
-    titles = """INSERT { ?s dct:title ?name } WHERE {
-        ?s rdfs:label ?name FILTER (!CONTAINS(STR(?s), "#")) }"""
-    store.update(titles, prefixes=PREFIXES)
+    for head, body in _LABELS.items():
+        store.update(f"INSERT {{ {head} }} WHERE {{ {body} }}", prefixes=PREFIXES)
     store.load(BUILT_IN.turtle("ontology"), RdfFormat.TURTLE)
     return _closed(store)
 
