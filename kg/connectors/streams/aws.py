@@ -11,9 +11,10 @@ from botocore.exceptions import BotoCoreError, ClientError, ProfileNotFound
 from kg.connectors.options import TopicPatterns
 from kg.connectors.streams.endpoints import Endpoint
 from kg.errors import UnavailableError, UsageError
-from kg.formats.crawl.document import Broker, Gap, Topic, TopicSettings, some
+from kg.formats.crawl.document import Broker, Gap, Topic, TopicSettings
 from kg.formats.subjects import RegisteredSchema, RegisteredSubject
 from kg.languages import Level
+from kg.model.names import first_few
 from kg.model.subjects import topic_named_by
 
 _TRIES = 4
@@ -154,7 +155,8 @@ def read_subjects(
     if unbound:
         warnings.append(
             f"schemas of {endpoint.address} are left out, as no crawled topic has their name: "
-            f"{some(unbound)}. Give one to its topic with: catagraph ingest FILE --topic REF"
+            f"{first_few(unbound, 5)}. "
+            "Give one to its topic with: catagraph ingest FILE --topic REF"
         )
     return found
 

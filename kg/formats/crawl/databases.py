@@ -15,7 +15,6 @@ from kg.formats.crawl.document import (
     Table,
     TableName,
     converted,
-    some,
 )
 from kg.formats.crawl.naming import CrawlNames, CrawlTarget
 from kg.model import names
@@ -122,7 +121,8 @@ class _DatabaseReader:
                 )
                 yield self._finding(naming, message)
         if joined:
-            message = f"these partitions were merged into their parents: {some(joined, 20)}."
+            listed = names.first_few(joined, 20)
+            message = f"these partitions were merged into their parents: {listed}."
             yield Finding(message).at(self._origin)
 
     def _listed(self, schema: DatabaseSchema, table: Table) -> Iterator[Reading]:

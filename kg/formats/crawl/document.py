@@ -1,6 +1,5 @@
 """The documents that the built-in connectors send: of a database, and of a broker or a registry."""
 
-from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -226,9 +225,3 @@ class Streams(_Struct):
     command: str | None = None
     """The command that repeats the crawl with `--force`."""
     warnings: list[str] = []
-
-
-def some(names: Sequence[str], most: int = 5) -> str:
-    """Lists the first few names for a message, and counts the rest."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -9,7 +9,7 @@ import msgspec
 from kg.findings import Finding, Origin
 from kg.formats import subjects, topics
 from kg.formats.crawl import STREAMS_KEY
-from kg.formats.crawl.document import Broker, Schemas, Streams, Topic, converted, some
+from kg.formats.crawl.document import Broker, Schemas, Streams, Topic, converted
 from kg.model import names
 from kg.model.foreign.names import CRAWL, ForeignName, Location, Naming
 from kg.model.foreign.resolver import Resolver
@@ -122,8 +122,9 @@ class _StreamsReader:
                 names.printable, filter(None, (gap.topic, gap.group))
             )
         for (aspect, cause), about in alike.items():
+            which = f" for {names.first_few(about, 5)}" if about else ""
             message = (
-                f"the {aspect} could not be read{f' for {some(about)}' if about else ''} "
+                f"the {aspect} could not be read{which} "
                 f"({cause}), so the catalog keeps what it had. {_CURES[aspect]}"
             )
             yield Rejection(Finding(message).at(self._origin), broker.source, is_spared=True)
@@ -144,7 +145,7 @@ class _StreamsReader:
         if schemas.out_of_sight:
             message = (
                 "these subjects stay as they were, because the patterns or the user's rights leave "
-                f"them out: {some([*map(names.printable, schemas.out_of_sight)], 20)}. "
+                f"them out: {names.first_few([*map(names.printable, schemas.out_of_sight)], 20)}. "
                 f"To retire them, run: {self._found.command}"
             )
             yield Finding(message).at(self._origin)
