@@ -4,8 +4,10 @@ from typing import TypedDict
 
 from starlette.responses import Response
 
+from kg import UnavailableError
+
 from . import monitoring, responses
-from .application import SubApplication
+from .application import SubApplication, json_error
 from .calls import Call
 from .routing import OWN, Router
 
@@ -34,7 +36,7 @@ def ready(call: Call) -> Response:
         message = "The server is not ready."
     else:
         return responses.json({"status": "ready"})
-    return responses.json({"code": 503, "kind": "unavailable", "message": message}, 503)
+    return json_error(call, UnavailableError(message), 503)
 
 
 @_router.get("/metrics", role="reader", outlasts_outage=True, gives={"text/plain": {}})

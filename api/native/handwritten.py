@@ -18,7 +18,15 @@ from msgspec.structs import replace
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from kg import EventPage, ExpiredError, Mode, NotFoundError, UsageError, ValidationReport, describe
+from kg import (
+    EventPage,
+    ExpiredError,
+    Mode,
+    NotFoundError,
+    RefusedError,
+    UsageError,
+    ValidationReport,
+)
 from kg.model import identity, names
 from kg.model.model import Model
 from kg.model.presentation import present
@@ -89,7 +97,7 @@ def _ingest(call: Call, ingest: Ingest) -> Any:
     report = call.session.run(ingest)
     if report.created or report.updated or report.unchanged or not report.refused:
         return report
-    error = {"code": 400, "kind": "refused", "message": describe(report.refused)}
+    error = wire.Failure.of(RefusedError(report.refused), 400).as_json()
     return responses.json(error | report.as_json(), 400)
 
 
