@@ -47,13 +47,19 @@ from kg.model.pushes import PushReport
 from kg.model.quality import Details, ResultValue, Run
 from kg.model.reports import Backup, IngestReport, Named, Removed, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
-from kg.operations.coverage import CoverageReport, Covered, DayCoverage, GroupCoverage, Uncovered
+from kg.operations.coverage import (
+    CoverageCounts,
+    CoverageGap,
+    CoverageReport,
+    DayCoverage,
+    GroupCoverage,
+)
 from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
 from kg.operations.retention import RetentionReport, RetentionStatus
 from kg.progress import Progress
 from kg.search.hits import Hit, SearchResult
-from kg.usage.results import PartUsage, QueryUser, Unread, UnusedReport, Usage, UsageDay
+from kg.usage.results import PartUsage, QueryUser, UnusedAsset, UnusedReport, Usage, UsageDay
 
 __all__ = [
     "Addition",
@@ -69,8 +75,9 @@ __all__ = [
     "ChangeKind",
     "Channel",
     "CheckReport",
+    "CoverageCounts",
+    "CoverageGap",
     "CoverageReport",
-    "Covered",
     "DayCoverage",
     "Decision",
     "Definition",
@@ -132,9 +139,8 @@ __all__ = [
     "StandardFile",
     "Token",
     "UnavailableError",
-    "Uncovered",
-    "Unread",
     "UnreadableError",
+    "UnusedAsset",
     "UnusedReport",
     "Usage",
     "UsageDay",

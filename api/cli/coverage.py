@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kg import CoverageReport, Covered
+from kg import CoverageCounts, CoverageReport
 from kg.model.coverage import MEASURES, Measure
 from kg.model.names import counted
 from kg.operations.coverage import GetCoverage
@@ -66,11 +66,13 @@ def _figures(report: CoverageReport) -> str:
     return "\n".join(lines).rstrip()
 
 
-def _block(kind: str, rows: Iterable[tuple[str, Covered, Covered]]) -> list[list[str]]:
+def _block(
+    kind: str, rows: Iterable[tuple[str, CoverageCounts, CoverageCounts]]
+) -> list[list[str]]:
     cells = [[name, *_shares(assets), *_shares(columns)] for name, assets, columns in rows]
     return [[kind, "assets", *MEASURES, "columns", *MEASURES], *cells]
 
 
-def _shares(covered: Covered) -> list[str]:
+def _shares(covered: CoverageCounts) -> list[str]:
     shares = (f"{covered.percent(each)}%" if covered.total else "-" for each in MEASURES)
     return [f"{covered.total:,}", *shares]

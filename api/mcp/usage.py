@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kg import PartUsage, QueryUser, Unread
+from kg import PartUsage, QueryUser, UnusedAsset
 from kg.operations.usage import GetUsage, ListUnused
 
 from .pages import line, page, some
@@ -38,7 +38,7 @@ def unused(context: Context, ref: str | None, days: int, offset: Offset = 0) -> 
     `not known` as in use."""
     report = context.catalog.unused(ref, days=days, limit=_ALL)
 
-    def row(each: Unread) -> str:
+    def row(each: UnusedAsset) -> str:
         verdict = f"not known, because {each.reason}" if each.reason else "unused"
         return line(f"{each.type} {each.full_name} | {verdict} | writes {each.writes:,}", 1500)
 

@@ -55,7 +55,7 @@ class Question:
 
 
 @dataclass(frozen=True, slots=True)
-class Done:
+class ActionResult:
     message: str
     secret: str | None = None
     """It is shown once, in the response to the form, and so there is no redirect."""
@@ -63,7 +63,7 @@ class Done:
     """A label and an address."""
 
 
-Action = Callable[[Call, AdminForm], Question | Done]
+Action = Callable[[Call, AdminForm], Question | ActionResult]
 _NO_FORM = AdminForm()
 
 

@@ -42,7 +42,7 @@ from ..http import sessions
 from ..http.access import Caller
 from ..http.calls import Call
 from . import links, rendering
-from .admin_forms import AdminForm, Done, Question, Tab
+from .admin_forms import ActionResult, AdminForm, Question, Tab
 
 router = rendering.router()
 
@@ -67,7 +67,7 @@ tokens = Tab(router, "tokens", _tokens)
 
 
 @tokens.action("create")
-def create_token(call: Call, form: AdminForm) -> Question | Done:
+def create_token(call: Call, form: AdminForm) -> Question | ActionResult:
     role = cast(Role, filters.choice("role", form.text("role"), ROLES))
     life = form.text("expires")
     if life and seconds_in(life) is None:
@@ -86,12 +86,12 @@ def create_token(call: Call, form: AdminForm) -> Question | Done:
     if is_first:
         call.caller, call.page_request.has_session = Caller(made.name, role, made.bot), True
         sessions.start(call, call.caller, made.id, made.expires_at)
-    return Done(f"Created a token for {made.name}, with the role {role}.", made.token)
+    return ActionResult(f"Created a token for {made.name}, with the role {role}.", made.token)
 
 
 # As over the API, a revocation does not queue behind the writes of the token that it revokes.
 @tokens.action("revoke", pool="read")
-def revoke_token(call: Call, form: AdminForm) -> Question | Done:
+def revoke_token(call: Call, form: AdminForm) -> Question | ActionResult:
     valid = [each for each in call.session.run(ListTokens()) if each.state == "valid"]
     token = next((each for each in valid if each.id == form.raw("target")), None)
     if token is None:
@@ -100,7 +100,7 @@ def revoke_token(call: Call, form: AdminForm) -> Question | Done:
         title = f"Revoke the token {token.id} of {token.name}?"
         return Question(title, [*_after_revoking(call, token, valid)], "Revoke the token")
     call.session.run(RevokeToken(token.id))
-    return Done(f"Revoked the token {token.id} of {token.name}.")
+    return ActionResult(f"Revoked the token {token.id} of {token.name}.")
 
 
 def _after_revoking(call: Call, token: Token, valid: list[Token]) -> Iterable[str]:
@@ -137,7 +137,7 @@ policies = Tab(router, "policies", _policies, _policy_form)
 
 
 @policies.action("save", pool="bulk")
-def save_policy(call: Call, form: AdminForm) -> Question | Done:
+def save_policy(call: Call, form: AdminForm) -> Question | ActionResult:
     name, shapes = form.text("name"), form.raw("shapes")
     mode = filters.choice("mode", form.text("mode"), _MODES)
     if ready := form.text("ready"):
@@ -156,11 +156,11 @@ def save_policy(call: Call, form: AdminForm) -> Question | Done:
     [score] = added.policies or []
     failing = f" Entities that violate it today: {score.failing:,} of {score.checked:,}."
     report = ("See its report", links.to("/policies", policy=name))
-    return Done(f"The policy {name} is in force. {_MODES[mode]}{failing}", link=report)
+    return ActionResult(f"The policy {name} is in force. {_MODES[mode]}{failing}", link=report)
 
 
 @policies.action("remove")
-def remove_policy(call: Call, form: AdminForm) -> Question | Done:
+def remove_policy(call: Call, form: AdminForm) -> Question | ActionResult:
     name = form.raw("target")
     if not form.is_confirmed:
         consequences = [
@@ -168,7 +168,7 @@ def remove_policy(call: Call, form: AdminForm) -> Question | Done:
             "No entity changes. To add it again later, you need its shapes.",
         ]
         return Question(f"Remove the policy {name}?", consequences, "Remove the policy")
-    return Done(f"Removed the policy {call.session.run(RemovePolicy(name))}.")
+    return ActionResult(f"Removed the policy {call.session.run(RemovePolicy(name))}.")
 
 
 def _rules(call: Call) -> dict[str, Any]:
@@ -210,7 +210,7 @@ rules = Tab(router, "rules", _rules, _limit_form)
 
 
 @rules.action("require")
-def require_approval(call: Call, form: AdminForm) -> Question | Done:
+def require_approval(call: Call, form: AdminForm) -> Question | ActionResult:
     ref, owners = form.text("scope") or f"{SUBJECT}:{form.text('subject')}", form.each("owners")
     for old in () if form.is_confirmed else call.session.run(ListApprovals()):
         if old.key == ref:
@@ -218,11 +218,13 @@ def require_approval(call: Call, form: AdminForm) -> Question | Done:
             consequences = [f"Until now: {' or '.join(old.owners)}.", f"From now on: {new}."]
             return Question(f"Replace who approves for the {old}?", consequences, "Replace them")
     rule = call.session.run(RequireApproval(ref, owners))
-    return Done(f"The {rule} now requires approval by {' or '.join(rule.owners) or 'an admin'}.")
+    return ActionResult(
+        f"The {rule} now requires approval by {' or '.join(rule.owners) or 'an admin'}."
+    )
 
 
 @rules.action("release")
-def remove_approval(call: Call, form: AdminForm) -> Question | Done:
+def remove_approval(call: Call, form: AdminForm) -> Question | ActionResult:
     found = (each for each in call.session.run(ListApprovals()) if each.key == form.raw("target"))
     if not (rule := next(found, None)):
         raise NotFoundError("That no longer requires approval.")
@@ -233,11 +235,11 @@ def remove_approval(call: Call, form: AdminForm) -> Question | Done:
         ]
         return Question(f"Stop requiring approval for the {rule}?", consequences, "Remove the rule")
     call.session.run(RemoveApproval(rule.key))
-    return Done(f"The {rule} no longer requires approval.")
+    return ActionResult(f"The {rule} no longer requires approval.")
 
 
 @rules.action("limit")
-def set_limit(call: Call, form: AdminForm) -> Question | Done:
+def set_limit(call: Call, form: AdminForm) -> Question | ActionResult:
     holder = form.text("holder")
     places = (form.each("domains"), form.each("services"), form.each("subjects"))
     if any(places) and not form.is_confirmed and (old := _limit_of(call, holder)):
@@ -245,11 +247,11 @@ def set_limit(call: Call, form: AdminForm) -> Question | Done:
         consequences = [f"Until now: {old}.", f"From now on: {new}."]
         return Question(f"Replace the limit of {old.holder}?", consequences, "Replace the limit")
     limit = call.session.run(SetLimit(holder, *places))
-    return Done(f"{limit.holder} may now write only: {limit}.")
+    return ActionResult(f"{limit.holder} may now write only: {limit}.")
 
 
 @rules.action("lift")
-def remove_limit(call: Call, form: AdminForm) -> Question | Done:
+def remove_limit(call: Call, form: AdminForm) -> Question | ActionResult:
     holder = form.raw("target")
     if not form.is_confirmed:
         consequences = [
@@ -257,7 +259,7 @@ def remove_limit(call: Call, form: AdminForm) -> Question | Done:
             "Approval rules still apply.",
         ]
         return Question(f"Lift the limit of {holder}?", consequences, "Lift the limit")
-    return Done(f"Lifted the limit of {call.session.run(RemoveLimit(holder))}.")
+    return ActionResult(f"Lifted the limit of {call.session.run(RemoveLimit(holder))}.")
 
 
 def _webhooks(call: Call) -> dict[str, Any]:
@@ -271,15 +273,17 @@ webhooks = Tab(router, "webhooks", _webhooks)
 
 
 @webhooks.action("add")
-def add_webhook(call: Call, form: AdminForm) -> Done:
+def add_webhook(call: Call, form: AdminForm) -> ActionResult:
     wanted = (form.each("types"), form.each("kinds"), form.text("within") or None)
     allowed = tuple(form.text("allow").replace(",", " ").split())
     made = call.session.run(AddWebhook(form.text("name"), form.text("url"), *wanted, allowed))
-    return Done(f"Added the webhook {made.name}. This secret signs its deliveries.", made.secret)
+    return ActionResult(
+        f"Added the webhook {made.name}. This secret signs its deliveries.", made.secret
+    )
 
 
 @webhooks.action("remove")
-def remove_webhook(call: Call, form: AdminForm) -> Question | Done:
+def remove_webhook(call: Call, form: AdminForm) -> Question | ActionResult:
     name = form.raw("target")
     if not form.is_confirmed:
         consequences = [
@@ -287,7 +291,7 @@ def remove_webhook(call: Call, form: AdminForm) -> Question | Done:
             "Its secret is deleted. A webhook that you add again gets a new one.",
         ]
         return Question(f"Remove the webhook {name}?", consequences, "Remove the webhook")
-    return Done(f"Removed the webhook {call.session.run(RemoveWebhook(name))}.")
+    return ActionResult(f"Removed the webhook {call.session.run(RemoveWebhook(name))}.")
 
 
 def _sources(call: Call) -> dict[str, Any]:
@@ -302,7 +306,7 @@ sources = Tab(router, "sources", _sources)
 
 
 @sources.action("remove", pool="bulk")
-def remove_source(call: Call, form: AdminForm) -> Question | Done:
+def remove_source(call: Call, form: AdminForm) -> Question | ActionResult:
     name = form.raw("target")
     if not form.is_confirmed:
         preview = call.session.run(RemoveSource(name, dry_run=True))
@@ -317,4 +321,4 @@ def remove_source(call: Call, form: AdminForm) -> Question | Done:
         return Question(f"Remove the source {name}?", consequences, "Remove the source")
     report = call.session.run(RemoveSource(name))
     call.warnings += (each.message for each in report.warnings)
-    return Done("\n".join([f"Removed the source {name}.", *report.removed.lines()]))
+    return ActionResult("\n".join([f"Removed the source {name}.", *report.removed.lines()]))

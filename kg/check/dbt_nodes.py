@@ -14,7 +14,7 @@ from kg.formats.dbt.stored import CATALOG_PART
 from kg.ledger.ledger import Ledger
 from kg.model import identity, mappings, names
 from kg.model.entities import Entity
-from kg.model.foreign.names import DBT, Known
+from kg.model.foreign.names import DBT, KnownName
 from kg.model.references import locate
 from kg.model.structure import Document
 from kg.sql.syntax import filtering_names
@@ -53,7 +53,7 @@ class StoredNodes:
             for known in self._names(entity, source)
         }
 
-    def _names(self, entity: Entity, source: str) -> list[Known]:
+    def _names(self, entity: Entity, source: str) -> list[KnownName]:
         said = self._ledger.statements(entity.id)
         current = (s for s in said if s.source == source and not s.part.startswith(CATALOG_PART))
         used = {text for statement in current for text in statement.names}

@@ -12,7 +12,7 @@ from kg.connectors import passwords
 from kg.connectors.options import CrawlOptions
 from kg.entry_points import Plugin
 from kg.errors import UsageError
-from kg.model.foreign.names import Crawled
+from kg.model.foreign.names import CrawledNames
 from kg.progress import Progress
 
 _LOGIN_OR_QUERY = re.compile(r"(?<=://)[^?]*@|[?;#].*", re.DOTALL)
@@ -29,7 +29,7 @@ class CrawlSource:
 
     name: str
     watermark: str | None
-    earlier: Crawled
+    earlier: CrawledNames
     warnings: tuple[str, ...] = ()
 
 

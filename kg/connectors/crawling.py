@@ -10,7 +10,7 @@ import msgspec
 from kg.connectors import passwords
 from kg.connectors.base import CrawlRequest, CrawlSource, SourceNamer, check_queries, connector_for
 from kg.connectors.options import CrawlOptions
-from kg.model.foreign.names import Crawled
+from kg.model.foreign.names import CrawledNames
 from kg.model.reports import IngestReport
 from kg.model.statements import check_source
 from kg.operations.base import Runner
@@ -74,13 +74,13 @@ def _source(
             return CrawlSource(each.name, each.watermark, earlier)
         elsewhere[each.name] = earlier.locations[0]
     if (usual := choices[0]) not in elsewhere:
-        return CrawlSource(usual, None, Crawled())
+        return CrawlSource(usual, None, CrawledNames())
     warning = (
         f'the source "{usual}" is {elsewhere[usual]}, so this one is "{own}". Neither retires the '
         "other's assets, and those of one name are taken to be one. If it has only moved, run: "
         f"catagraph sources remove {shlex.quote(usual)}"
     )
-    return CrawlSource(own, None, Crawled(), (warning,))
+    return CrawlSource(own, None, CrawledNames(), (warning,))
 
 
 def _command(url: str, options: CrawlOptions) -> str:

@@ -17,8 +17,8 @@ Figures = tuple[int, int, int, int]
 """How many there are, and how many have each of `MEASURES`."""
 
 
-class Peers(NamedTuple):
-    """Assets that agree in all that decides their owners and groups."""
+class OwnershipKey(NamedTuple):
+    """All that decides the owners and groups of an asset. Many assets share one."""
 
     type: str
     parent_id: str | None
@@ -26,7 +26,7 @@ class Peers(NamedTuple):
     domains: tuple[str, ...]
 
     @classmethod
-    def of(cls, asset: Entity) -> "Peers":
+    def of(cls, asset: Entity) -> "OwnershipKey":
         owners, domains = (tuple(asset.document.get(name, ())) for name in ("owners", "domains"))
         return cls(asset.type.name, asset.parent_id, owners, domains)
 
@@ -40,7 +40,7 @@ class Subtotal(NamedTuple):
     columns: Figures
 
 
-OwnCounts = dict[Peers, list[int]]
+OwnCounts = dict[OwnershipKey, list[int]]
 """How many assets there are, are described and have a tier, and then the same for their columns.
 
 Nothing here is inherited, so only a change to an asset itself changes its part of the counts.
@@ -52,7 +52,7 @@ def added(figures: Iterable[Figures]) -> Figures:
     return total, described, owned, tiered
 
 
-class Census:
+class CoverageCounter:
     """Use it within one snapshot of the ledger."""
 
     def __init__(self, ledger: Ledger, progress: Progress) -> None:
@@ -78,25 +78,25 @@ class Census:
                     self._add(counts, version, sign)
 
     def _add(self, counts: OwnCounts, asset: Entity, sign: int) -> None:
-        peers = Peers.of(asset)
-        own = counts.setdefault(peers, [0] * 6)
+        ownership = OwnershipKey.of(asset)
+        own = counts.setdefault(ownership, [0] * 6)
         for path, is_described, has_tier in items_of(asset, self.tiers):
             first = 3 if path else 0
             own[first] += sign
             own[first + 1] += sign * is_described
             own[first + 2] += sign * has_tier
         if not own[0]:
-            del counts[peers]
+            del counts[ownership]
 
     def subtotals(self, counts: OwnCounts, sequence: int) -> list[Subtotal]:
         """Adds what the assets inherited at that sequence."""
         inheritance = _Inheritance(self._ledger, sequence)
         found: dict[tuple[str, Groups], list[tuple[Figures, Figures]]] = defaultdict(list)
-        for peers, own in counts.items():
-            groups, is_owned = inheritance.of(peers)
+        for ownership, own in counts.items():
+            groups, is_owned = inheritance.of(ownership)
             assets = own[0], own[1], own[0] * is_owned, own[2]
             columns = own[3], own[4], own[3] * is_owned, own[5]
-            found[peers.type, groups].append((assets, columns))
+            found[ownership.type, groups].append((assets, columns))
         return [
             Subtotal(kind, groups, added(a for a, _ in pairs), added(c for _, c in pairs))
             for (kind, groups), pairs in found.items()
@@ -108,7 +108,7 @@ class Census:
         """Today's assets, or their columns, that lack something."""
         inheritance = _Inheritance(self._ledger, self._ledger.head)
         for asset in self._ledger.live_entities([*types]):
-            groups, is_owned = inheritance.of(Peers.of(asset))
+            groups, is_owned = inheritance.of(OwnershipKey.of(asset))
             if not wanted.admits(groups):
                 continue
             for path, is_described, has_tier in items_of(asset, self.tiers):
@@ -125,13 +125,13 @@ class _Inheritance:
     def __init__(self, ledger: Ledger, sequence: int) -> None:
         self._types = ledger.model.types
         self._lookup = lru_cache(None)(lambda each: ledger.log.version_at(each, sequence))
-        self._known: dict[Peers, tuple[Groups, bool]] = {}
+        self._known: dict[OwnershipKey, tuple[Groups, bool]] = {}
 
-    def of(self, peers: Peers) -> tuple[Groups, bool]:
+    def of(self, ownership: OwnershipKey) -> tuple[Groups, bool]:
         """Their groups, and whether they have an owner."""
-        if peers not in self._known:
-            stated = encode({"owners": peers.owners, "domains": peers.domains})
-            one = Entity("", self._types[peers.type], "", peers.parent_id, encoded=stated)
+        if ownership not in self._known:
+            stated = encode({"owners": ownership.owners, "domains": ownership.domains})
+            one = Entity("", self._types[ownership.type], "", ownership.parent_id, encoded=stated)
             is_owned = bool(inherited(one, "owners", self._lookup))
-            self._known[peers] = groups_of(one, self._lookup), is_owned
-        return self._known[peers]
+            self._known[ownership] = groups_of(one, self._lookup), is_owned
+        return self._known[ownership]

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from kg.coverage.counting import Census, OwnCounts, Peers, Subtotal
+from kg.coverage.counting import CoverageCounter, OwnCounts, OwnershipKey, Subtotal
 from kg.ledger.ledger import Ledger
 from kg.model.usage import DAY
 
@@ -32,12 +32,12 @@ class _Counted(msgspec.Struct):
     made_from: str
     mark: str
     """The place in the log that `counts` are of."""
-    counts: list[tuple[Peers, list[int]]]
+    counts: list[tuple[OwnershipKey, list[int]]]
     days: dict[int, _DayEnd]
 
 
 def daily(
-    ledger: Ledger, census: Census, file: Path | None, first_day: int
+    ledger: Ledger, counter: CoverageCounter, file: Path | None, first_day: int
 ) -> list[tuple[int, list[Subtotal]]]:
     """The days with changes, newest first, each with its figures. Call it within a snapshot.
 
@@ -50,7 +50,7 @@ def daily(
         ledger.id,
         ledger.model.fingerprint,
         ledger.last_erasure,
-        *sorted(census.tiers),
+        *sorted(counter.tiers),
     )
     made_from, floor = " ".join(map(str, parts)), log.floor
     kept = _read(file)
@@ -58,18 +58,18 @@ def daily(
     counts: OwnCounts
     if kept and counted_at is not None and counted_at >= floor:
         counts, days = dict(kept.counts), kept.days
-        census.move(counts, counted_at, head)
+        counter.move(counts, counted_at, head)
     else:
-        counts, days = census.count(), {}
-    latest = [(peers, [*own]) for peers, own in counts.items()]
+        counts, days = counter.count(), {}
+    latest = [(ownership, [*own]) for ownership, own in counts.items()]
 
     found: list[tuple[int, list[Subtotal]]] = []
     sequence, counted_at, has_news = head, head, False
     while sequence >= max(floor, 1) and not (found and found[-1][0] <= first_day):
         day = log.rows(sequence - 1, sequence)[0].time // DAY
         if day not in days or days[day].sequence != sequence:
-            census.move(counts, counted_at, sequence)
-            subtotals = census.subtotals(counts, sequence)
+            counter.move(counts, counted_at, sequence)
+            subtotals = counter.subtotals(counts, sequence)
             days[day] = _DayEnd(sequence, log.last_before(day * DAY), subtotals)
             counted_at, has_news = sequence, True
         found.append((day, days[day].subtotals))

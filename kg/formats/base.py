@@ -11,7 +11,7 @@ from pyoxigraph import Quad
 
 from kg.errors import UsageError
 from kg.findings import Finding, Origin
-from kg.formats.file_system import Located
+from kg.formats.file_system import FileLocation
 from kg.formats.json_text import Value
 from kg.formats.text import Text
 from kg.model import names
@@ -31,7 +31,7 @@ class InputFile:
     text: Text
     suffix: str
     """In lower case and without `.gz`. For a file without one, what its first line implies."""
-    location: Located | None = None
+    location: FileLocation | None = None
     """`None` for standard input."""
 
     @property
@@ -44,7 +44,7 @@ class InputFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Original:
+class OriginalInput:
     """A part of the input as it came, which a standard accepts or refuses as a whole."""
 
     origin: Origin
@@ -213,7 +213,7 @@ class ReadContext:
     database: str | None = None
     schema: str | None = None
     """Where the tables are that SQL names without a database, or without a schema."""
-    check: Callable[[Original], Iterable[Reading]] | None = None
+    check: Callable[[OriginalInput], Iterable[Reading]] | None = None
     """Yields the rejections and the warnings of the standards that the input has to meet."""
     only_checks: bool = False
     """Whether to make no records."""
@@ -246,7 +246,7 @@ class ReadContext:
         return self.source or (default if self.fallback == DEFAULT_SOURCE else self.fallback)
 
     def checked(
-        self, original: Original, read: Callable[[], Iterable[Reading]]
+        self, original: OriginalInput, read: Callable[[], Iterable[Reading]]
     ) -> Iterator[Reading]:
         """The verdict on a part of the input, and then its readings unless it is refused."""
         verdict = [*self.check(original)] if self.check else []

@@ -16,7 +16,7 @@ import orjson
 
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin
-from kg.formats.file_system import DISK, FileSystem, Located, ScriptLocation, printable
+from kg.formats.file_system import DISK, FileLocation, FileSystem, ScriptLocation, printable
 from kg.formats.inputs import each_input, installed_formats
 from kg.formats.text import Meter, unreadable
 from kg.model.limits import MEBIBYTE
@@ -31,8 +31,8 @@ _MOST_FILES = 100_000
 
 @dataclass(slots=True)
 class Bundle:
-    inputs: list[Located] = field(default_factory=list)
-    shapes: list[Located] = field(default_factory=list)
+    inputs: list[FileLocation] = field(default_factory=list)
+    shapes: list[FileLocation] = field(default_factory=list)
 
 
 def pack(
@@ -47,9 +47,9 @@ def pack(
         ]:
             if isinstance(each, Finding):
                 warnings.append(each)
-            elif isinstance(each, Located) and each.file_system is DISK:
+            elif isinstance(each, FileLocation) and each.file_system is DISK:
                 _add_file(tar, each.path, role, each.place)
-            elif isinstance(each, Located):
+            elif isinstance(each, FileLocation):
                 with each.file_system.open(each.path) as stream:
                     _add(tar, printable(each.path), stream, role, each.place)
             elif hasattr(each, "read"):
@@ -102,7 +102,7 @@ def _add(
 def single(name: str, content: BinaryIO, meter: Meter) -> Bundle:
     """One file, with nothing beside it."""
     path = Path(name)
-    return Bundle([Located(path, sent({path: partial(_rewound, content)}, meter))])
+    return Bundle([FileLocation(path, sent({path: partial(_rewound, content)}, meter))])
 
 
 def _rewound(content: BinaryIO) -> BinaryIO:
@@ -130,7 +130,7 @@ def unpack(content: BinaryIO, meter: Meter) -> Bundle:
         role = member.pax_headers.get(_ROLE)
         if role != "companion":
             kept = bundle.shapes if role == "shapes" else bundle.inputs
-            kept.append(Located(Path(member.name), file_system, _place(member)))
+            kept.append(FileLocation(Path(member.name), file_system, _place(member)))
     return bundle
 
 

@@ -7,7 +7,7 @@ from pyoxigraph import RdfFormat, serialize
 
 from kg.findings import Origin
 from kg.formats import inputs, json_text
-from kg.formats.file_system import DISK, Located, printable
+from kg.formats.file_system import DISK, FileLocation, printable
 from kg.formats.rdf import parsing
 from kg.formats.text import unreadable
 from kg.model import names, owl
@@ -37,7 +37,7 @@ def _as_turtle(path: Path, stored: Contexts) -> str:
         if broken := next((each for each in values if each.fault), None):
             raise unreadable(broken.origin, str(broken.fault))
         nodes = [each.data for each in values if isinstance(each.data, dict)]
-        quads, declared = parsing.from_json_ld(nodes, name, Located(path), stored), []
+        quads, declared = parsing.from_json_ld(nodes, name, FileLocation(path), stored), []
     else:
         return document
     prefixes = {prefix: iri for prefix, iri in declared if parsing.is_iri(iri)}

@@ -65,7 +65,7 @@ class ScriptLocation(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Located:
+class FileLocation:
     """A file, and where it is to be looked for."""
 
     path: Path

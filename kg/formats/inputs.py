@@ -17,8 +17,8 @@ from kg.entry_points import Plugin, PluginError
 from kg.errors import UsageError
 from kg.findings import NOWHERE, Finding, Origin
 from kg.formats import json_text
-from kg.formats.base import Format, InputFile, Original, ReadContext, StatementDirectory
-from kg.formats.file_system import DISK, Located, ScriptLocation, printable
+from kg.formats.base import Format, InputFile, OriginalInput, ReadContext, StatementDirectory
+from kg.formats.file_system import DISK, FileLocation, ScriptLocation, printable
 from kg.formats.json_text import Value
 from kg.formats.messages import Message
 from kg.formats.rdf.parsing import base_iri
@@ -36,7 +36,7 @@ _UNUSED_SERVICE = "--service has no effect here: it names the service of another
 _NO_FILE = InputFile(Text(io.BytesIO(), "<records>"), ".json")
 """Stands in for the file of objects that were given in memory."""
 
-Given = Inputs | Iterable[Located | Message]
+Given = Inputs | Iterable[FileLocation | Message]
 
 
 class InstalledFormats:
@@ -127,13 +127,13 @@ class Reader(ReadContext):
 
     def _inputs(self, given: Given) -> Iterator[Reading]:
         inputs = list(each_input(given, reads_sql=bool(self.dialect)))
-        self.given_files = {each.key for each in inputs if isinstance(each, Located)}
+        self.given_files = {each.key for each in inputs if isinstance(each, FileLocation)}
         if self.given_files:
             yield from map(Finding, installed_formats().errors)
         for each in inputs:
             if isinstance(each, Finding):
                 yield each
-            elif isinstance(each, Located):
+            elif isinstance(each, FileLocation):
                 with each.file_system.text(each.path) as text:
                     yield from self._file(text, each)
             elif hasattr(each, "read"):
@@ -144,12 +144,12 @@ class Reader(ReadContext):
             else:
                 yield from self._objects([Value(each, NOWHERE)], _NO_FILE)
 
-    def _file(self, text: Text, location: Located | None) -> Iterator[Reading]:
+    def _file(self, text: Text, location: FileLocation | None) -> Iterator[Reading]:
         file = InputFile(text, _suffix(text, location, self.dialect), location)
         if plugin := installed_formats().of_suffix(file.suffix):
             own = self._format(plugin)
             read = partial(own.read_file, file)
-            original = Original(Origin(file.name), own.source_of_records())
+            original = OriginalInput(Origin(file.name), own.source_of_records())
             yield from self._completed(read() if own.is_rdf else self.checked(original, read))
             return
         values = _values(file)
@@ -159,7 +159,7 @@ class Reader(ReadContext):
             message = "the file is empty. To retire everything, write [] in it."
             raise unreadable(text.origin, message)
         elif self.only_checks:
-            yield from self.checked(Original(Origin(text.name), self.source_name()), tuple)
+            yield from self.checked(OriginalInput(Origin(text.name), self.source_name()), tuple)
         else:
             yield Finding("the file holds no records.", file=text.name)
 
@@ -188,7 +188,7 @@ class Reader(ReadContext):
             elif self.check:
                 record = Record(value.data, value.origin, source)
                 yield from self.checked(
-                    Original(value.origin, source, [value]), partial(iter, [record])
+                    OriginalInput(value.origin, source, [value]), partial(iter, [record])
                 )
             else:
                 yield Record(value.data, value.origin, source)
@@ -197,7 +197,7 @@ class Reader(ReadContext):
             yield from self._completed(own.finish_file(file))
 
     def _object(self, own: Format, value: Value, file: InputFile) -> Iterator[Reading]:
-        original = Original(value.origin, own.source_of(value.data), [value])
+        original = OriginalInput(value.origin, own.source_of(value.data), [value])
         read = partial(own.read_object, value.data, value.origin, file)
         if self.is_strict:
             lacking = own.lacking(value.data)
@@ -230,10 +230,10 @@ class Reader(ReadContext):
         source, parsed = self.source_name(), json_text.parse(text)
         values = [] if parsed.fault else [Value(parsed.data, Origin(file))]
         read = partial(read_schema, file, text, topic, source, self.resolver.directory)
-        return self.checked(Original(Origin(file), source, values), read)
+        return self.checked(OriginalInput(Origin(file), source, values), read)
 
 
-def _suffix(text: Text, location: Located | None, dialect: str | None) -> str:
+def _suffix(text: Text, location: FileLocation | None, dialect: str | None) -> str:
     if text.name.lower().removesuffix(".gz").endswith((".avsc", ".proto")):
         message = "this is a message schema. Add --topic REF, or to check it, --subject NAME."
         raise unreadable(Origin(text.name), message)
@@ -287,7 +287,7 @@ def _as_own(reading: Reading) -> Reading:
 
 
 def each_input(given: Any, *, reads_sql: bool = False) -> Iterator[Any]:
-    """Yields files as `Located`, streams and records as they are, and warnings about the rest.
+    """Yields files as `FileLocation`, streams and records as they are, and warnings about the rest.
 
     Without `reads_sql`, the SQL files in folders are among the rest.
     """
@@ -304,15 +304,17 @@ def each_input(given: Any, *, reads_sql: bool = False) -> Iterator[Any]:
             yield from each_input(each, reads_sql=reads_sql)
 
 
-def _located(path: Path, reads_sql: bool) -> Iterator[Located | Finding]:
+def _located(path: Path, reads_sql: bool) -> Iterator[FileLocation | Finding]:
     is_folder, skipped = os.path.isdir(path), 0  # noqa: PTH112
     for found in _files_in(path) if is_folder else [path]:
         if isinstance(found, Finding):
             yield found
         elif not _is_script(found):
-            yield Located(found)
+            yield FileLocation(found)
         elif reads_sql or not is_folder:
-            yield Located(found, place=ScriptLocation.of(found, len(found.parts) - len(path.parts)))
+            yield FileLocation(
+                found, place=ScriptLocation.of(found, len(found.parts) - len(path.parts))
+            )
         else:
             skipped += 1
     if skipped:
@@ -357,7 +359,7 @@ def _files_in(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Pa
 def schema_file(given: Given, option: str) -> tuple[str, str]:
     """The name and the text of a schema file."""
     match [*each_input(given)]:
-        case [Located() as place]:
+        case [FileLocation() as place]:
             with place.file_system.text(place.path) as text:
                 return text.name, text.whole()
         case [stream] if hasattr(stream, "read"):
@@ -376,7 +378,7 @@ def shapes(given: Given, directory: StatementDirectory | None = None) -> list[Qu
         for rejection in (r for r in reader.read([each]) if isinstance(r, Rejection)):
             raise unreadable(rejection.finding.origin, rejection.finding.message)
         name = str(getattr(each, "path", None) or getattr(each, "name", "<shapes>"))
-        iri = base_iri(each if isinstance(each, Located) else None)
+        iri = base_iri(each if isinstance(each, FileLocation) else None)
         files[name] = iri, [*files.get(name, (iri, []))[1], *triples]
     imported = imports.imported(files, "Give that file too, with another --shapes.")
     for name, (_, triples) in files.items():
@@ -385,6 +387,6 @@ def shapes(given: Given, directory: StatementDirectory | None = None) -> list[Qu
     return [quad for _, triples in files.values() for quad in triples]
 
 
-def _collect(triples: list[Quad], original: Original) -> Iterable[Reading]:
+def _collect(triples: list[Quad], original: OriginalInput) -> Iterable[Reading]:
     triples += original.triples() if original.triples else ()
     return ()

@@ -11,7 +11,7 @@ from kg.formats.sql_tables import SqlTables
 from kg.sql import statements
 from kg.sql.definitions import SchemaChange
 from kg.sql.scripts import Script, ScriptLineage
-from kg.sql.sessions import Leftovers
+from kg.sql.sessions import ConnectionState
 
 
 def traced(files: Mapping[str, str], tables: SqlTables) -> Iterator[tuple[str, ScriptLineage]]:
@@ -38,10 +38,10 @@ class _Traced(NamedTuple):
 def _traced_in_turn(
     order: Sequence[str], files: Mapping[str, str], tables: SqlTables
 ) -> dict[str, _Traced]:
-    found, leftovers = {}, Leftovers()
+    found, connection = {}, ConnectionState()
     for name in order:
         tables.asked, script = set(), tables.script()
-        script.leftovers = leftovers
+        script.connection = connection
         lineage = _trace(script, files[name])
         needed, tables.asked = tables.asked, set()
         for change in lineage.changes:

@@ -28,7 +28,7 @@ _Key = tuple[str | None, Groups | None]
 
 
 @dataclass
-class Survey:
+class PolicyResults:
     """What policies find, by team and domain, so that a filter needs no new validation."""
 
     policies: list[str]
@@ -90,7 +90,7 @@ def report(store: Store, policies: Sequence[Policy], limit: int | None) -> Polic
     return survey(store, policies, limit).report(GroupFilter())
 
 
-def survey(store: Store, policies: Sequence[Policy], limit: int | None) -> Survey:
+def survey(store: Store, policies: Sequence[Policy], limit: int | None) -> PolicyResults:
     ledger = store.ledger
     by_queries = {p: query_results(store, p) for p in policies if p.queries}
     types = {name for p in policies for targets in p.targets.values() for name in targets.types}
@@ -169,7 +169,7 @@ class _ReportBuilder:
         self._seen: set[tuple[Rule, Term]] = set()
         """The focus nodes that belong to no one entity."""
         self._groups: dict[str, Groups] = {}
-        self.survey = Survey([each.name for each in policies], limit)
+        self.survey = PolicyResults([each.name for each in policies], limit)
 
     def take(self, entities: list[Entity]) -> None:
         self._graph.forget()
@@ -229,7 +229,7 @@ class _ReportBuilder:
                 finding = ValidationResult(entity, result, policy.name).finding(self._ledger)
             survey.findings.append((policy.name, groups, result.is_violation, finding))
 
-    def finish(self) -> Survey:
+    def finish(self) -> PolicyResults:
         """Adds the results about nodes that are in no live entity."""
         left = [
             (policy, result) for (policy, _), each in self._by_queries.items() for result in each

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kg.cancellation import CancelledError, cancelled_when
 from kg.errors import UsageError
 from kg.governance import administration
-from kg.governance.report import Survey, survey
+from kg.governance.report import PolicyResults, survey
 from kg.ledger.ledger import Ledger
 from kg.model.times import now
 from kg.runtime.store import Store
@@ -26,10 +26,10 @@ _KEPT_MILLISECONDS = 3_600_000
 
 
 @dataclass(frozen=True, slots=True)
-class Scoring:
+class ScoringAttempt:
     """A finished attempt at a report."""
 
-    survey: Survey | None
+    survey: PolicyResults | None
     error: str | None
     time: int
     sequence: int
@@ -45,7 +45,7 @@ class Scorer:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._done: dict[str | None, Scoring] = {}
+        self._done: dict[str | None, ScoringAttempt] = {}
         self._wanted: list[str | None] = []
         self._changed = threading.Condition()
         self._worker = Worker("policy scores", self._step)
@@ -53,7 +53,7 @@ class Scorer:
     def close(self) -> None:
         self._worker.close()
 
-    def latest(self, name: str | None, after: int) -> tuple[Scoring | None, bool]:
+    def latest(self, name: str | None, after: int) -> tuple[ScoringAttempt | None, bool]:
         """The latest report, if any, and whether a newer one is being made.
 
         A new one is begun unless the latest is recent, and was begun after the time `after`.
@@ -75,7 +75,7 @@ class Scorer:
         kept = self._valid(name)
         return kept, not (is_done and kept)
 
-    def _valid(self, name: str | None) -> Scoring | None:
+    def _valid(self, name: str | None) -> ScoringAttempt | None:
         kept = self._done.get(name)
         return kept if kept and kept.validity == _validity(self._store.ledger) else None
 
@@ -91,14 +91,16 @@ class Scorer:
                 self._done = valid | {name: made}
         except Exception:
             ledger, error = self._store.ledger, "The scoring failed. The server's log says why."
-            self._done[name] = Scoring(None, error, now(), ledger.head, _validity(ledger), False)
+            self._done[name] = ScoringAttempt(
+                None, error, now(), ledger.head, _validity(ledger), False
+            )
             raise
         finally:
             with self._changed:
                 self._wanted.remove(name)
                 self._changed.notify_all()
 
-    def _score(self, name: str | None) -> Scoring:
+    def _score(self, name: str | None) -> ScoringAttempt:
         ledger = self._store.ledger
         start, sequence, validity = now(), ledger.head, _validity(ledger)
         found, error = None, None
@@ -109,7 +111,7 @@ class Scorer:
             error = str(stopped)
         is_large = found is not None and found.entities > _MOST_RESCORED
         is_slow = now() - start > _PATIENCE * 1000
-        return Scoring(found, error, start, sequence, validity, is_large or is_slow)
+        return ScoringAttempt(found, error, start, sequence, validity, is_large or is_slow)
 
 
 def _validity(ledger: Ledger) -> object:

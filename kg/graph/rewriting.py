@@ -37,7 +37,7 @@ _DUMP = re.compile(r"[^{]*+((?<=CONSTRUCT)\{[^{}]*+\}[^{]*+)?\{\?\?\?\.?\}[^{]*"
 """The outline of a query whose whole pattern is `{ ?s ?p ?o }`."""
 
 
-class Rewritten(NamedTuple):
+class RewrittenQuery(NamedTuple):
     text: str
     names: frozenset[Term]
     """The IRIs that the query names."""
@@ -97,7 +97,7 @@ def rewrite(
     prefixes: Mapping[str, str],
     entailment: Entailment,
     every: Mapping[Term, str] | None = None,
-) -> Rewritten:
+) -> RewrittenQuery:
     """`every` has the paths for a variable property. By default they are of the named ones."""
     rewriter = _Rewriter(query, prefixes, entailment)
     rewriter.read()
@@ -107,7 +107,7 @@ def rewrite(
         raise LimitError("The query is nested too deeply. Flatten it.") from None
     describing = inferring("?s", "?p", "?o", every) if rewriter.describes and every else None
     text, names = "".join(rewriter.output), frozenset(rewriter.names)
-    return Rewritten(text, names, is_open or rewriter.describes, describing)
+    return RewrittenQuery(text, names, is_open or rewriter.describes, describing)
 
 
 class _Rewriter:

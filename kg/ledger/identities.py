@@ -10,7 +10,7 @@ from kg.ledger.database import Database, as_list
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model import names, renames
 from kg.model.entities import Entity, encode
-from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, Crawled, Known
+from kg.model.foreign.names import CRAWL, PERSON, REGISTRY, Binding, CrawledNames, KnownName
 from kg.model.records import SourceState
 from kg.model.statements import PARTIAL, PEOPLE, RENAMED_COLUMNS, Statement
 from kg.model.structure import Document
@@ -22,7 +22,7 @@ _NAMES = "SELECT text, tool, location, path, id FROM foreign_names"
 
 @dataclass(frozen=True, slots=True)
 class IdentityChanges:
-    names: dict[Known, bool] = field(default_factory=dict)
+    names: dict[KnownName, bool] = field(default_factory=dict)
     """`True` adds one, and `False` removes it."""
     bindings: dict[Binding, str] = field(default_factory=dict)
     """The id of each binding's service."""
@@ -34,18 +34,18 @@ class StoredIdentities:
         self._db = database
         self._to_entity = to_entity
 
-    def known(self, text: str) -> list[Known]:
+    def known(self, text: str) -> list[KnownName]:
         return self._known("text", text)
 
-    def names_of(self, entity_id: str) -> list[Known]:
+    def names_of(self, entity_id: str) -> list[KnownName]:
         return self._known("id", entity_id)
 
-    def names_at(self, location: str) -> list[Known]:
+    def names_at(self, location: str) -> list[KnownName]:
         return self._known("location", location)
 
-    def _known(self, column: str, value: str) -> list[Known]:
+    def _known(self, column: str, value: str) -> list[KnownName]:
         sql = f"{_NAMES} WHERE {column} = ? ORDER BY text, tool, location"
-        return [Known(*row) for row in self._db.rows(sql, value)]
+        return [KnownName(*row) for row in self._db.rows(sql, value)]
 
     def sources_of(self, entity_id: str) -> set[str]:
         """The sources that have a statement about an entity, including `people`."""
@@ -64,7 +64,7 @@ class StoredIdentities:
         rows = self._db.rows(sql, entity_id)
         return {source for source, part in rows if not part.startswith(PARTIAL)} - {PEOPLE}
 
-    def crawled(self, source: str) -> Crawled:
+    def crawled(self, source: str) -> CrawledNames:
         rows = self._db.rows(
             """SELECT text, location, path, names FROM statements JOIN foreign_names USING (id)
             WHERE source = ? AND retired = FALSE AND tool IN (?, ?)""",
@@ -75,7 +75,7 @@ class StoredIdentities:
         topics = {names.split(name)[0] for kind, _, name in paths if kind == "topic"}
         rows = self._db.rows("SELECT key, body FROM dossiers WHERE source = ?", source)
         kept = [orjson.loads(body) for key, body in rows if key.startswith(STATE_PREFIX)]
-        return Crawled(
+        return CrawledNames(
             sorted({place for place, _ in own} | {each["location"] for each in kept}),
             sorted(topics),
             sorted(each["subject"]["name"] for each in kept if each["subject"]["versions"]),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 import msgspec
 
 from kg.ledger.database import Database
-from kg.model.pushes import Note, PushCursor, Sent, Target, digest_of
+from kg.model.pushes import Note, PushCursor, SentState, Target, digest_of
 
 _TARGETS = "push targets"
 _PUT = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
@@ -26,7 +26,7 @@ def targets(database: Database) -> list[Target]:
     return msgspec.json.decode(_read(database, _TARGETS) or "[]", type=list[Target])
 
 
-class Pushed:
+class PushState:
     """What is remembered of one target."""
 
     def __init__(self, database: Database, target: Target) -> None:
@@ -43,11 +43,11 @@ class Pushed:
             self._db.run(_PUT, _TARGETS, _text([*known, self.target]))
         self._db.run(_PUT, f"{self._prefix}cursor", _text(cursor))
 
-    def sent(self, entity_id: str) -> Sent | None:
+    def sent(self, entity_id: str) -> SentState | None:
         found = _read(self._db, self._prefix + entity_id)
-        return msgspec.json.decode(found, type=Sent) if found else None
+        return msgspec.json.decode(found, type=SentState) if found else None
 
-    def address(self, sent: Sent) -> str:
+    def address(self, sent: SentState) -> str:
         """An entity's full name at the target, or its URN."""
         return f"{self.address_of(sent.parent_id)}.{sent.name}" if sent.parent_id else sent.name
 
@@ -64,7 +64,7 @@ class Pushed:
         gone = [(self._prefix + each.id,) for each in notes if not each.sent]
         self._db.run_many("DELETE FROM facts WHERE name = ?", gone)
 
-    def without_name(self, sent: Sent) -> Sent:
+    def without_name(self, sent: SentState) -> SentState:
         """The form that is kept of an erased entity, by which the target's can still be found."""
         erased = sent.erased or digest_of(self.address(sent))
         return sent.replace(name="", parent_id=None, digest="", parts={}, erased=erased)
@@ -81,7 +81,7 @@ def erase_names(database: Database, ids: Collection[str], is_bare: Callable[[str
     A stand-in is also erased when it is merged, so the erasure of one never reaches a target.
     """
     for target in targets(database):
-        pushed = Pushed(database, target)
+        pushed = PushState(database, target)
         notes = [
             Note(each, pushed.without_name(sent).replace(is_own=sent.is_own and not is_bare(each)))
             for each in ids

@@ -8,7 +8,7 @@ import orjson
 
 from kg.ledger.database import Database
 from kg.model.structure import Document
-from kg.model.subjects import Content, Registered, Setting, SubjectVersion
+from kg.model.subjects import Content, Setting, StoredSchema, SubjectVersion
 
 _SCHEMAS = "SELECT id, guid, digest, body FROM schemas WHERE body IS NOT NULL"
 _VERSIONS = "SELECT subject, version, schema_id, deleted, time, author FROM subject_versions"
@@ -19,11 +19,11 @@ _decode = msgspec.json.Decoder(Content).decode
 class StoredSchemas:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._memory: dict[int | str, Registered] = {}
+        self._memory: dict[int | str, StoredSchema] = {}
         self._edition = 0
         self._following = threading.Lock()
 
-    def remembered(self, key: int | str) -> Registered | None:
+    def remembered(self, key: int | str) -> StoredSchema | None:
         """Finds a schema by id or guid in memory. One that is being committed may be missing."""
         return self._memory.get(key)
 
@@ -39,23 +39,23 @@ class StoredSchemas:
                 f"{sql} ORDER BY edition", self._edition
             ):
                 if body:
-                    schema = Registered(schema_id, guid, digest, _decode(body))
+                    schema = StoredSchema(schema_id, guid, digest, _decode(body))
                     self._memory[schema_id] = self._memory[guid] = schema
                 elif self._memory.pop(schema_id, None):
                     self._memory.pop(guid, None)
                 self._edition = edition
 
-    def _schemas(self, clause: str, *parameters: object) -> list[Registered]:
+    def _schemas(self, clause: str, *parameters: object) -> list[StoredSchema]:
         rows = self._db.rows(f"{_SCHEMAS} {clause} ORDER BY id", *parameters)
-        return [Registered(i, guid, digest, _decode(body)) for i, guid, digest, body in rows]
+        return [StoredSchema(i, guid, digest, _decode(body)) for i, guid, digest, body in rows]
 
-    def by_id(self, schema_id: int) -> Registered | None:
+    def by_id(self, schema_id: int) -> StoredSchema | None:
         return next(iter(self._schemas("AND id = ?", schema_id)), None)
 
-    def by_guid(self, guid: str) -> Registered | None:
+    def by_guid(self, guid: str) -> StoredSchema | None:
         return next(iter(self._schemas("AND guid = ?", guid)), None)
 
-    def alike(self, digest: str) -> list[Registered]:
+    def alike(self, digest: str) -> list[StoredSchema]:
         """The schemas with this digest. An import can give one schema several ids."""
         return self._schemas("AND digest = ?", digest)
 
@@ -73,7 +73,7 @@ class StoredSchemas:
     def highest_id(self) -> int:
         return int(self._db.rows("SELECT coalesce(max(id), 0) FROM schemas")[0][0])
 
-    def add(self, schema: Registered) -> None:
+    def add(self, schema: StoredSchema) -> None:
         self._db.run(
             f"""INSERT INTO schemas VALUES (?, ?, ?, ?, {_NEXT_EDITION})
             ON CONFLICT (id) DO UPDATE SET body = excluded.body, edition = excluded.edition""",

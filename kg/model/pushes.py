@@ -67,7 +67,7 @@ class PushCursor(JsonStruct, frozen=True):
     """Rises when everything has to be sent again."""
 
 
-class Sent(JsonStruct, frozen=True, omit_defaults=True):
+class SentState(JsonStruct, frozen=True, omit_defaults=True):
     """What a target has been told of one entity or edge. It names no other entity."""
 
     type: str
@@ -98,7 +98,7 @@ class Item(JsonStruct, frozen=True, omit_defaults=True):
     """What a report calls it."""
     body: dict[str, Any] | None
     """What the target's protocol needs. With `None`, nothing is sent."""
-    sent: Sent | None
+    sent: SentState | None
     """What to remember afterwards. `None` forgets the entity."""
     is_incomplete: bool = False
     """Whether it leaves out a reference to something that the target does not have yet."""
@@ -121,7 +121,7 @@ class PushBacklog(JsonStruct, frozen=True):
 
 class Note(JsonStruct, frozen=True):
     id: str
-    sent: Sent | None
+    sent: SentState | None
 
 
 class CatalogIdentity(JsonStruct, frozen=True):

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, NamedTuple
 from pyoxigraph import Quad
 
 from kg.findings import NOWHERE, Finding, Origin
-from kg.model.foreign.names import Binding, Known, Naming
+from kg.model.foreign.names import Binding, KnownName, Naming
 from kg.model.quality import Result
 from kg.model.runs import RunReport
 from kg.model.usage import Coverage, Use
@@ -106,7 +106,7 @@ class NewBinding:
 class Correction:
     """A tool's name turns out to mean a different entity than it was resolved to."""
 
-    known: Known
+    known: KnownName
     naming: Naming
 
 

@@ -37,7 +37,7 @@ class Content(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Registered:
+class StoredSchema:
     id: int
     guid: str
     digest: str

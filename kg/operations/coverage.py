@@ -26,7 +26,7 @@ _MOST_DAYS = 3650
 _MOST_LISTED = 10**9
 
 
-class Covered(JsonStruct, frozen=True):
+class CoverageCounts(JsonStruct, frozen=True):
     """How many assets or columns there are, and how many of them have each thing."""
 
     total: int
@@ -45,18 +45,18 @@ class Covered(JsonStruct, frozen=True):
 class GroupCoverage(JsonStruct, frozen=True):
     name: str | None
     """The full name of a domain, a team or a service. `None` stands for what has none."""
-    assets: Covered
-    columns: Covered
+    assets: CoverageCounts
+    columns: CoverageCounts
 
 
 class DayCoverage(JsonStruct, frozen=True):
     day: str
     """The figures are those at the end of this day, in UTC."""
-    assets: Covered
-    columns: Covered
+    assets: CoverageCounts
+    columns: CoverageCounts
 
 
-class Uncovered(JsonStruct, frozen=True):
+class CoverageGap(JsonStruct, frozen=True):
     """An asset or a column to fix."""
 
     id: str
@@ -65,14 +65,14 @@ class Uncovered(JsonStruct, frozen=True):
 
 
 class CoverageReport(JsonStruct, frozen=True):
-    assets: Covered
-    columns: Covered
+    assets: CoverageCounts
+    columns: CoverageCounts
     domains: list[GroupCoverage]
     teams: list[GroupCoverage]
     services: list[GroupCoverage]
     trend: list[DayCoverage]
     """Each day up to today, from the first that has assets and whose history is kept."""
-    missing: list[Uncovered] | None
+    missing: list[CoverageGap] | None
     """One page of the list to fix, if one was asked for."""
     truncated: bool
     """Whether that list goes on."""
@@ -102,15 +102,15 @@ class GetCoverage(Read[CoverageReport], frozen=True):
         types = counted_types(ledger.model)
         if self.type:
             types = [filters.choice("type", self.type, types)]
-        census = counting.Census(ledger, store.progress)
+        counter = counting.CoverageCounter(ledger, store.progress)
         changes = [
             (day, [each for each in found if each.type in types and wanted.admits(each.groups)])
-            for day, found in trend.daily(ledger, census, store.coverage_file, first_day)
+            for day, found in trend.daily(ledger, counter, store.coverage_file, first_day)
         ]
         present = changes[0][1] if changes else []
         listed, is_truncated = None, False
         if self.missing:
-            lacking = census.lacking(self.missing, types, wanted, columns=self.columns)
+            lacking = counter.lacking(self.missing, types, wanted, columns=self.columns)
             page = [*islice(lacking, self.offset, self.offset + self.limit + 1)]
             listed = [_uncovered(*each) for each in page[: self.limit]]
             is_truncated = len(page) > self.limit
@@ -133,11 +133,11 @@ class GetCoverage(Read[CoverageReport], frozen=True):
             raise UsageError(f"Give --missing, with one of: {', '.join(MEASURES)}.")
 
 
-def _covered(subtotals: Sequence["Subtotal"]) -> tuple[Covered, Covered]:
+def _covered(subtotals: Sequence["Subtotal"]) -> tuple[CoverageCounts, CoverageCounts]:
     from kg.coverage.counting import added
 
     assets = added(each.assets for each in subtotals)
-    return Covered(*assets), Covered(*added(each.columns for each in subtotals))
+    return CoverageCounts(*assets), CoverageCounts(*added(each.columns for each in subtotals))
 
 
 def _by_group(view: View, kind: GroupKind, subtotals: Iterable["Subtotal"]) -> list[GroupCoverage]:
@@ -161,8 +161,8 @@ def _every_day(changes: list[tuple[int, list["Subtotal"]]], first_day: int) -> l
     return [*dropwhile(lambda each: not each.assets.total, reversed(found))]
 
 
-def _uncovered(asset: Entity, path: Path) -> Uncovered:
+def _uncovered(asset: Entity, path: Path) -> CoverageGap:
     if not path:
-        return Uncovered(asset.id, asset.type.name, asset.full_name)
+        return CoverageGap(asset.id, asset.type.name, asset.full_name)
     column_id = identity.iri(asset.id, path).removeprefix(identity.SCHEME)
-    return Uncovered(column_id, "column", f"{asset.full_name}.{names.join(path)}")
+    return CoverageGap(column_id, "column", f"{asset.full_name}.{names.join(path)}")

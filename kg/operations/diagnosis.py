@@ -17,7 +17,7 @@ from kg.model.runs import Execution, last_run
 from kg.model.service_levels import ServiceLevel, duration, service_levels
 from kg.model.times import iso
 from kg.operations.runs import error_of
-from kg.operations.upstream import Facts, UpstreamGraph, UpstreamNode, in_order
+from kg.operations.upstream import UpstreamFacts, UpstreamGraph, UpstreamNode, in_order
 from kg.operations.view import View
 
 _HOUR = 3_600_000
@@ -58,7 +58,7 @@ class _Found(NamedTuple):
 
 
 class Diagnosis:
-    def __init__(self, view: View, root: Entity, facts: Facts, time: int) -> None:
+    def __init__(self, view: View, root: Entity, facts: UpstreamFacts, time: int) -> None:
         self._view, self._root, self._time = view, root, time
         self._upstream = UpstreamGraph(view, root, facts)
         self._assets = self._upstream.assets

@@ -97,19 +97,19 @@ class Edit(_EntityWrite, frozen=True, tag="Edit"):
         return found[0].entity
 
     def _change(self, draft: "Draft", subject: Subject, author: str) -> None:
-        from kg.write.curation import Curator
+        from kg.write.curation import EntityEditor
 
-        curator = Curator(draft, subject, author)
+        editor = EntityEditor(draft, subject, author)
         if self.description is not None:
-            curator.describe(self.description)
-        curator.change_labels(
+            editor.describe(self.description)
+        editor.change_labels(
             (self.tags, self.remove_tags), (self.terms, self.remove_terms), replace=self.replace
         )
-        curator.change_list("owners", self.owners, self.remove_owners)
-        curator.change_list("domains", self.domains, self.remove_domains, alone=True)
-        curator.change_members(self.members, self.remove_members)
-        curator.set_values(self.values)
-        curator.save()
+        editor.change_list("owners", self.owners, self.remove_owners)
+        editor.change_list("domains", self.domains, self.remove_domains, alone=True)
+        editor.change_members(self.members, self.remove_members)
+        editor.set_values(self.values)
+        editor.save()
 
 
 class Create(_EntityWrite, frozen=True, tag="Create"):
@@ -123,12 +123,12 @@ class Create(_EntityWrite, frozen=True, tag="Create"):
     states_unchecked = True
 
     def plan(self, draft: "Draft", author: str) -> Entity:
-        from kg.write.curation import Curator, create
+        from kg.write.curation import EntityEditor, create
 
         entity = create(draft, draft.model.types[self.type], self.name, self.parent, author)
-        curator = Curator(draft, Subject(entity), author)
-        curator.set_values(self.values)
-        curator.save()
+        editor = EntityEditor(draft, Subject(entity), author)
+        editor.set_values(self.values)
+        editor.save()
         return entity
 
 

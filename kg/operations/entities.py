@@ -10,7 +10,7 @@ from kg.errors import DeniedError, UsageError
 from kg.ledger.sources import SourceStatus
 from kg.model import presentation
 from kg.model.events import EventFilter, EventPage
-from kg.model.foreign.names import Crawled, LocationAlias
+from kg.model.foreign.names import CrawledNames, LocationAlias
 from kg.model.history import Version, history
 from kg.model.presentation import present_subject, values_of
 from kg.model.structure import Document, Kind
@@ -125,12 +125,12 @@ class ListSources(Read[list[SourceStatus]], frozen=True):
 
 
 @operation("crawled", http="GET /crawled", role="reader")
-class GetCrawled(Read[Crawled], frozen=True):
+class GetCrawled(Read[CrawledNames], frozen=True):
     """The locations, topics and subjects that a crawl's source has, for its next crawl."""
 
     source: Annotated[str, Doc("The source's name.")]
 
-    def run(self, view: View) -> Crawled:
+    def run(self, view: View) -> CrawledNames:
         return view.ledger.identities.crawled(self.source)
 
 

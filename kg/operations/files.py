@@ -144,8 +144,8 @@ def in_memory(
 ) -> list[Inputs]:
     """Files for a field `inputs`. They can refer to each other, and to nothing on the disk."""
     from kg.formats import bundles
-    from kg.formats.file_system import Located
+    from kg.formats.file_system import FileLocation
 
     openers = {path: partial(io.BytesIO, content) for path, content in contents.items()}
     sent = bundles.sent(openers, meter)
-    return [Located(path, sent) for path in contents]
+    return [FileLocation(path, sent) for path in contents]

@@ -19,7 +19,7 @@ from kg.operations.base import Read, operation
 from kg.operations.diagnosis import Diagnosis
 from kg.operations.fields import AsOf, Doc, Ref
 from kg.operations.runs import recent_runs
-from kg.operations.upstream import Facts
+from kg.operations.upstream import UpstreamFacts
 from kg.operations.view import View
 from kg.results import decode
 
@@ -71,11 +71,13 @@ def _has_evidence(ledger: Ledger) -> bool:
 
 def _health(view: View, asset: Entity) -> HealthReport:
     if view.time is not None:
-        return Diagnosis(view, asset, Facts(), view.time).health()
+        return Diagnosis(view, asset, UpstreamFacts(), view.time).health()
     ledger = view.ledger
     cache = _CACHES.get(ledger)
     if not (cache and cache.is_current(ledger)):
-        cache = _CACHES[ledger] = _Cache(ledger, cache.still_true(ledger) if cache else Facts())
+        cache = _CACHES[ledger] = _Cache(
+            ledger, cache.still_true(ledger) if cache else UpstreamFacts()
+        )
     return cache.health(view, asset)
 
 
@@ -85,7 +87,7 @@ class _Cache:
     Each read compares that state with its own snapshot's, and an answer ends at its next deadline.
     """
 
-    def __init__(self, ledger: Ledger, facts: Facts) -> None:
+    def __init__(self, ledger: Ledger, facts: UpstreamFacts) -> None:
         self._head, self._state, self._facts = ledger.head, _state(ledger), facts
         self._answers: dict[tuple[str, bool], tuple[range, bytes]] = {}
         self._bytes = 0
@@ -94,22 +96,22 @@ class _Cache:
         has_room = self._bytes <= _MOST_BYTES and len(self._facts.edges) <= _MOST_ASSETS
         return has_room and self._state == _state(ledger)
 
-    def still_true(self, ledger: Ledger) -> Facts:
+    def still_true(self, ledger: Ledger) -> UpstreamFacts:
         """The facts that later writes have left alone, as far as that is quick to tell."""
         facts, (mark, edition) = self._facts, self._state
         is_near = 0 <= ledger.head - self._head <= _MOST_CHANGES
         if not (is_near and ledger.log.mark(self._head) == mark) or len(facts.edges) > _MOST_ASSETS:
-            return Facts()
+            return UpstreamFacts()
         ids = ledger.log.ids_after(self._head)
         types = {each and each.type.name for each in map(ledger.entity, ids)}
         if not types.isdisjoint((LINEAGE, None)):
-            return Facts()
+            return UpstreamFacts()
         if edition != ledger.runs.edition or not types.isdisjoint((CASE, CONTRACT)):
-            return Facts(facts.edges)
+            return UpstreamFacts(facts.edges)
         assets = facts.assets.copy()
         for each in ids:
             assets.pop(each, None)
-        return Facts(facts.edges, assets)
+        return UpstreamFacts(facts.edges, assets)
 
     def health(self, view: View, asset: Entity) -> HealthReport:
         """An answer is kept as JSON, so that no caller can change another's."""

@@ -104,12 +104,12 @@ class Ingest(Write[IngestReport], frozen=True):
 
     def stored(self) -> "StoredIngest":
         """Only a request to a server becomes a proposal, and it brings its files or messages."""
-        from kg.formats.file_system import Located
+        from kg.formats.file_system import FileLocation
         from kg.formats.inputs import each_input
         from kg.formats.messages import Message
 
         found = list(each_input(self.inputs))
-        places = [each for each in found if isinstance(each, Located)]
+        places = [each for each in found if isinstance(each, FileLocation)]
         files, room = {}, _MOST_STORED
         for path in places[0].file_system.sent if places else ():
             with places[0].file_system.open(path) as stream:
@@ -164,12 +164,14 @@ class StoredIngest(Write[IngestReport], frozen=True, tag="Ingest"):
 
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
         from kg.formats import bundles
-        from kg.formats.file_system import Located, ScriptLocation
+        from kg.formats.file_system import FileLocation, ScriptLocation
         from kg.formats.messages import Message
 
         places = {path: ScriptLocation(*each) for path, each in self.places.items()}
         sent = bundles.sent({Path(p): partial(io.BytesIO, each) for p, each in self.files.items()})
-        inputs: list[Any] = [Located(Path(path), sent, places.get(path)) for path in self.paths]
+        inputs: list[Any] = [
+            FileLocation(Path(path), sent, places.get(path)) for path in self.paths
+        ]
         inputs += (Message(**each) for each in self.messages)
         return Ingest(inputs, **self.options).stage(context)
 

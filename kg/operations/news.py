@@ -29,7 +29,7 @@ from kg.model.quality import CASE, FAILING, STATUS
 from kg.model.times import now
 from kg.operations.base import Session
 from kg.operations.diagnosis import Diagnosis
-from kg.operations.upstream import Facts
+from kg.operations.upstream import UpstreamFacts
 from kg.operations.view import View
 from kg.runtime.store import Store
 
@@ -194,7 +194,7 @@ def _of_health(view: View, audience: Audience, health: _Health) -> Iterator[_Fou
 
     A test that has not run since its asset's last build has not recovered.
     """
-    ledger, facts = view.ledger, Facts()
+    ledger, facts = view.ledger, UpstreamFacts()
     told, standing = ledger.notifications.told_problems(), set[_ProblemKey]()
     for asset in filter(None, map(ledger.entity, sorted(_suspects(ledger, told)))):
         if asset.deleted:

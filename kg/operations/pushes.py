@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from kg.errors import NotFoundError
 from kg.ledger.ledger import Ledger
-from kg.ledger.pushes import Pushed
+from kg.ledger.pushes import PushState
 from kg.model import identity
 from kg.model.finder import find_entity
 from kg.model.pushes import (
@@ -40,8 +40,8 @@ _PLANNERS = {
 }
 
 
-def _state(ledger: Ledger, url: str, to: str) -> tuple[Pushed, PushCursor]:
-    pushed = Pushed(ledger.database, Target.of(url, to))
+def _state(ledger: Ledger, url: str, to: str) -> tuple[PushState, PushCursor]:
+    pushed = PushState(ledger.database, Target.of(url, to))
     if (cursor := pushed.cursor()) is None:
         raise NotFoundError(f"Nothing has been pushed to {pushed.target}. Check the URL and --to.")
     return pushed, cursor
@@ -73,7 +73,7 @@ class StartPush(Admin[PushBacklog], frozen=True):
 
     def run(self, session: Session) -> PushBacklog:
         ledger, sources = session.store.ledger, tuple(sorted(set(self.sources)))
-        pushed = Pushed(ledger.database, Target.of(self.url, self.to))
+        pushed = PushState(ledger.database, Target.of(self.url, self.to))
         known = pushed.cursor()
         if self.full or not known or (known.sources, known.peer) != (sources, self.peer):
             with ledger.transaction():

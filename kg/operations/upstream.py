@@ -79,7 +79,7 @@ class AssetFacts:
 
 
 @dataclass(frozen=True, slots=True)
-class Facts:
+class UpstreamFacts:
     """What has been read of one state of the ledger, so that no asset is read twice."""
 
     edges: dict[str, Edges] = field(default_factory=dict)
@@ -109,7 +109,7 @@ def _about(view: View, ids: Collection[str], kind: str) -> dict[str, list[Entity
 
 
 class UpstreamGraph:
-    def __init__(self, view: View, root: Entity, facts: Facts) -> None:
+    def __init__(self, view: View, root: Entity, facts: UpstreamFacts) -> None:
         self._root_id = root.id
         self._edges: dict[str, Edges] = {}
         self._read_by_root = {*_read_by(view, root)}

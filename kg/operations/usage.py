@@ -35,13 +35,13 @@ class ListUnused(Read[UnusedReport], frozen=True):
     limit: Annotated[int, Doc("How many to list as unused, and as not known.")] = 1000
 
     def run(self, view: View) -> UnusedReport:
-        from kg.usage.unused import Unused
+        from kg.usage.unused import UnusedAssetFinder
         from kg.usage.window import Window
 
         if self.limit < 0:
             raise UsageError("The limit is 0 or more.")
         within = None if self.ref is None else _asset(view, self.ref)
-        return Unused(Window(view.ledger, self.days)).report(within, self.limit)
+        return UnusedAssetFinder(Window(view.ledger, self.days)).report(within, self.limit)
 
 
 def _asset(view: View, ref: Ref) -> Subject:

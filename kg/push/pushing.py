@@ -9,7 +9,7 @@ from contextlib import closing
 
 from kg.findings import Finding
 from kg.model import names
-from kg.model.pushes import Item, Items, Note, PushBacklog, PushReport, Sent, Step, Target
+from kg.model.pushes import Item, Items, Note, PushBacklog, PushReport, SentState, Step, Target
 from kg.operations.base import Runner
 from kg.operations.entities import ListSources
 from kg.operations.pushes import GetIdentity, GetPushItems, NotePush, StartPush
@@ -146,7 +146,7 @@ class _Push:
                     self._note(Note(item.id, stays))
         return is_whole
 
-    def _rename(self, item: Item, sent: Sent) -> bool:
+    def _rename(self, item: Item, sent: SentState) -> bool:
         """Returns `False` if the new name is taken. The rename may have been made already."""
         body = body_of(item)
         if self._delivery.has(body, body["name"]):
@@ -157,7 +157,7 @@ class _Push:
         self._note(Note(item.id, sent))
         return True
 
-    def _park(self, item: Item, sent: Sent) -> None:
+    def _park(self, item: Item, sent: SentState) -> None:
         body = body_of(item)
         self._delivery.rename(body, body["name"], item.id)
         name = names.join([*names.split(body["part"])[:-1], item.id])

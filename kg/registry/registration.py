@@ -23,8 +23,8 @@ from kg.ledger.schemas import StoredSchemas
 from kg.model.subjects import (
     LATEST,
     Content,
-    Registered,
     SchemaRequest,
+    StoredSchema,
     SubjectReference,
     SubjectVersion,
 )
@@ -93,12 +93,12 @@ class Candidate:
         parts = (schema.language, schema.identity, references, content.metadata, content.rule_set)
         return hashlib.sha256(msgspec.json.encode(parts, order="deterministic")).hexdigest()
 
-    def with_id(self, schema_id: int, guid: str | None) -> Registered:
+    def with_id(self, schema_id: int, guid: str | None) -> StoredSchema:
         text, serialized = self.schema.text, self.schema.serialized
         content = replace(
             self.content, text=text, serialized=None if serialized == text else serialized
         )
-        return Registered(schema_id, guid or str(UUID(self.digest[:32])), self.digest, content)
+        return StoredSchema(schema_id, guid or str(UUID(self.digest[:32])), self.digest, content)
 
 
 @dataclass
@@ -133,7 +133,7 @@ class Registration:
         live = among(self._schemas.versions(reference.subject), "live")
         return replace(reference, version=live[-1].version) if live else reference
 
-    def _alike(self) -> list[Registered]:
+    def _alike(self) -> list[StoredSchema]:
         found = self._schemas.alike(self._candidate.digest)
         return [each for each in found if self._request.id in (None, each.id)]
 

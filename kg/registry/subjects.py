@@ -10,7 +10,7 @@ from kg.languages import LEVELS, Level
 from kg.ledger.schemas import StoredSchemas
 from kg.model import names
 from kg.model.structure import Document
-from kg.model.subjects import Registered, Setting, SubjectVersion
+from kg.model.subjects import Setting, StoredSchema, SubjectVersion
 
 Shown = Literal["live", "deleted", "all"]
 """Which versions count. The deleted are the soft-deleted."""
@@ -146,7 +146,7 @@ class Subjects:
                 return version
         raise no_schema(f'this metadata in the subject "{subject}"')
 
-    def schema(self, key: int | str) -> Registered:
+    def schema(self, key: int | str) -> StoredSchema:
         """Finds a schema by its id or its guid."""
         schemas = self._schemas
         if found := schemas.by_id(key) if isinstance(key, int) else schemas.by_guid(key):
@@ -164,7 +164,7 @@ class Subjects:
         """From now on, `in_memory` has each schema once it is committed."""
         self._schemas.remember()
 
-    def in_memory(self, key: int | str) -> Registered | None:
+    def in_memory(self, key: int | str) -> StoredSchema | None:
         return self._schemas.remembered(key)
 
 

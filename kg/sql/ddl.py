@@ -28,7 +28,7 @@ _HARMLESS_ACTIONS = (
 )
 
 
-class Definer:
+class DdlInterpreter:
     """Applies one statement, if it is DDL. What it writes goes to the tracer."""
 
     def __init__(

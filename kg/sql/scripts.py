@@ -16,7 +16,7 @@ from sqlglot.errors import SqlglotError
 
 from kg.cancellation import checkpoint
 from kg.sql import wording
-from kg.sql.ddl import Definer
+from kg.sql.ddl import DdlInterpreter
 from kg.sql.definitions import SchemaChange, TableDefinition
 from kg.sql.dialects import dialect_of
 from kg.sql.lineage import QueryLineage
@@ -271,15 +271,15 @@ class Script(SqlSession):
             binds_stars=is_view and self.dialect.binds_stars,
             knows_functions=bool(self.procedure and self.procedure.knows_functions),
         )
-        definer, rows = Definer(self, statement, tracer, state, line), Rows()
-        if not definer.run():
+        ddl, rows = DdlInterpreter(self, statement, tracer, state, line), Rows()
+        if not ddl.run():
             if not tracer.takes(root):
                 raise UnparsableSqlError("it is not understood")
             rows = tracer.rows(root, Scope(state))
             if not self.procedure or self.procedure.needs_all_outputs:
                 state.need(rows.whole())
-        self._changes += definer.changes
-        self._unknown += [ScriptProblem(line, definer.unknown)] if definer.unknown else []
+        self._changes += ddl.changes
+        self._unknown += [ScriptProblem(line, ddl.unknown)] if ddl.unknown else []
         reads = tracer.relations or self.procedure
         if reads and (root.find(exp.Query) or not isinstance(root, exp.DDL | exp.Alter)):
             for name in statement.lost_arguments():

@@ -77,7 +77,7 @@ class SessionTable:
 
 
 @dataclass(slots=True)
-class Leftovers:
+class ConnectionState:
     """What scripts share that a client may run one after another, in one connection."""
 
     tables: dict[str, SessionTable] = field(default_factory=dict)
@@ -92,7 +92,7 @@ class SqlSession:
         self.database, self.search_path = database, list(schemas)
         self.tables: dict[str, SessionTable] = {}
         """Every table that has been met, by its id."""
-        self.leftovers = Leftovers()
+        self.connection = ConnectionState()
         self.files: set[str] = set()
         self._live: dict[str, SessionTable] = {}
         self._temporary: dict[str, SessionTable] = {}
@@ -132,7 +132,7 @@ class SqlSession:
                 len(parts) == 1 or _is_temporary(parts) or found.path == self.path(parts)
             ):
                 return found
-        path, left = self.path(parts), self.leftovers.temporary.get(name)
+        path, left = self.path(parts), self.connection.temporary.get(name)
         may_be_left = left and not left.is_dropped and left.id not in self.tables
         if left and may_be_left and (_is_temporary(parts) or not (parts[1:] or self._exists(path))):
             return left
@@ -182,8 +182,8 @@ class SqlSession:
         return table
 
     def _add(self, path: Path, key: str | None, definition: TableDefinition) -> SessionTable:
-        table = SessionTable(str(len(self.leftovers.tables)), path, key, definition)
-        self.tables[table.id] = self.leftovers.tables[table.id] = table
+        table = SessionTable(str(len(self.connection.tables)), path, key, definition)
+        self.tables[table.id] = self.connection.tables[table.id] = table
         return table
 
     def create(
@@ -200,7 +200,7 @@ class SqlSession:
         table.path = self.path(parts, is_new=True)
         if is_temporary or _is_temporary(parts):
             name, table.key = table.path[-1].lower(), None
-            self._temporary[name] = self.leftovers.temporary[name] = table
+            self._temporary[name] = self.connection.temporary[name] = table
             return
         table.key = self.known.relation(table.path).key
         if former := self._live.get(table.key):
@@ -249,7 +249,7 @@ class SqlSession:
         result.read = named.difference(result.indirect, *filter(None, result.outputs.values()))
         # A struct that is named only to reach a field does not make its other fields needed.
         result.read -= {s._replace(path=s.path[:n]) for s in named for n in range(len(s.path))}
-        read = (self.leftovers.tables[each] for flow in behind for each in flow.relations)
+        read = (self.connection.tables[each] for flow in behind for each in flow.relations)
         result.relations = {t.key for t in read if t.key and not t.is_passed_through}
         return result
 
@@ -258,7 +258,7 @@ class SqlSession:
         waiting, seen = list(flows), set[str]()
         for flow in waiting:
             yield flow
-            for table in map(self.leftovers.tables.__getitem__, sorted(flow.relations - seen)):
+            for table in map(self.connection.tables.__getitem__, sorted(flow.relations - seen)):
                 seen.add(table.id)
                 waiting += table.flows if table.is_passed_through else ()
 
@@ -269,7 +269,7 @@ class SqlSession:
         found, waiting = set(), list(sources)
         seen = set(waiting)
         for source in waiting:
-            table = self.leftovers.tables[source.relation]
+            table = self.connection.tables[source.relation]
             name = table.present_name(source.column)
             if table.key and not table.is_passed_through:
                 found.add(SourceColumn(table.key, as_written(name), source.path))

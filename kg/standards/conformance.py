@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 from pyoxigraph import Quad
 
 from kg.findings import NOWHERE, Finding, Origin
-from kg.formats.base import Original
+from kg.formats.base import OriginalInput
 from kg.formats.json_text import Value
 from kg.formats.rdf.parsing import UNMAPPED
 from kg.ledger.standards import StandardBundle, Standards
@@ -34,12 +34,12 @@ class Conformance:
         of_token = self._holds.get(("token", actor.signature or ""))
         self._always = [*dict.fromkeys(each for each in (named, of_token) if each is not None)]
         self._checked_sources: set[str] = set()
-        self._unattributed: list[Original] = []
+        self._unattributed: list[OriginalInput] = []
         """The inputs whose source is known only once they have been read."""
         for name in self._always:
             standards.bundle(name)  # It raises for an unknown name, before anything is read.
 
-    def __call__(self, original: Original) -> Iterator[Reading]:
+    def __call__(self, original: OriginalInput) -> Iterator[Reading]:
         if original.source is None:
             self._unattributed.append(original)
         else:
@@ -61,17 +61,17 @@ class Conformance:
         for source in sorted(set(sources)):
             name = self._holds.get(("source", source))
             if name and name not in self._always and source not in self._checked_sources:
-                for original in self._unattributed or [Original(NOWHERE, source)]:
+                for original in self._unattributed or [OriginalInput(NOWHERE, source)]:
                     found += verdict_of(self._standards, name, original).violations
         return found
 
     def of_request(self, data: object, source: str) -> list[Finding]:
         """The violations in the JSON of a request."""
-        readings = self(Original(NOWHERE, source, [Value(data, NOWHERE)]))
+        readings = self(OriginalInput(NOWHERE, source, [Value(data, NOWHERE)]))
         return [each.finding for each in readings if isinstance(each, Rejection)]
 
 
-def verdict_of(standards: Standards, name: str, original: Original) -> Verdict:
+def verdict_of(standards: Standards, name: str, original: OriginalInput) -> Verdict:
     """An input to which no shape and no schema applies does not conform."""
     bundle = standards.bundle(name)
     if (rules := _PARSED.get(bundle)) is None:
@@ -91,7 +91,7 @@ def verdict_of(standards: Standards, name: str, original: Original) -> Verdict:
     )
 
 
-def _why_not(rules: CompiledStandard, original: Original) -> str:
+def _why_not(rules: CompiledStandard, original: OriginalInput) -> str:
     if not rules.forms:
         return "because the standard has no shapes and no JSON Schema."
     if "RDF" in rules.forms and original.triples:
@@ -99,7 +99,7 @@ def _why_not(rules: CompiledStandard, original: Original) -> str:
     return f"because the standard is for {' or '.join(rules.forms)}, and there is none here."
 
 
-def _by_schemas(rules: CompiledStandard, original: Original) -> Verdict | None:
+def _by_schemas(rules: CompiledStandard, original: OriginalInput) -> Verdict | None:
     if not (rules.schemas.roots and original.values):
         return None
     verdict = Verdict()
@@ -110,7 +110,7 @@ def _by_schemas(rules: CompiledStandard, original: Original) -> Verdict | None:
     return verdict
 
 
-def _by_shapes(rules: CompiledStandard, original: Original) -> Verdict | None:
+def _by_shapes(rules: CompiledStandard, original: OriginalInput) -> Verdict | None:
     """The standard's ontologies explain what the input refers to, and are not checked."""
     if not (rules.shapes and original.triples):
         return None
@@ -134,7 +134,7 @@ def _by_shapes(rules: CompiledStandard, original: Original) -> Verdict | None:
     return verdict
 
 
-def _by_schema_org(rules: CompiledStandard, original: Original) -> Verdict | None:
+def _by_schema_org(rules: CompiledStandard, original: OriginalInput) -> Verdict | None:
     triples = original.triples() if rules.schema_org.domains and original.triples else []
     if not schema_org.is_used_in(triples):
         return None

@@ -81,7 +81,7 @@ class Usage(JsonStruct, frozen=True):
         return f"Logs cover {days}, so reads may be missing.{told}"
 
 
-class Unread(JsonStruct, frozen=True):
+class UnusedAsset(JsonStruct, frozen=True):
     """An asset or a column of which no read was counted."""
 
     id: str
@@ -97,8 +97,8 @@ class UnusedReport(JsonStruct, frozen=True):
     since: str
     counts: dict[str, int]
     """How many assets and columns are `unused` and `notKnown`, and how many assets `used`."""
-    unused: list[Unread]
-    not_known: list[Unread]
+    unused: list[UnusedAsset]
+    not_known: list[UnusedAsset]
     """Both have the assets first. Columns are listed only for an asset that is used."""
     truncated: bool
 

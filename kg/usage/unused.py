@@ -9,7 +9,7 @@ from kg.model.finder import Subject
 from kg.model.quality import CASE
 from kg.model.usage import CREATE, DAY, READ, WRITE, date_of
 from kg.usage.dependencies import AssetDependencies, key_columns, partition_columns
-from kg.usage.results import Unread, UnusedReport
+from kg.usage.results import UnusedAsset, UnusedReport
 from kg.usage.window import AssetCounts, Window, columns_of, is_readable
 
 _VIEWS = ("View", "SecureView", "MaterializedView", "SemanticView", "Dynamic", "Stream")
@@ -19,7 +19,7 @@ _FIRST_LOAD = DAY // 24
 """How long a tool may take to send a service's assets for the first time."""
 
 
-class Unused:
+class UnusedAssetFinder:
     def __init__(self, window: Window) -> None:
         self._window, self._ledger = window, window.ledger
         self._graph = AssetDependencies(self._ledger)
@@ -127,7 +127,7 @@ class Unused:
                 found[service] = min(time, found.get(service, time))
         return found
 
-    def _columns(self, asset: Entity) -> Iterator[Unread]:
+    def _columns(self, asset: Entity) -> Iterator[UnusedAsset]:
         """The columns of a used asset that are not known to be used."""
         counts, needed = self._window.counts(asset), key_columns(asset)
         doubts: dict[str | None, str] = {}
@@ -153,7 +153,7 @@ class Unused:
                 reason = general or doubts.get(folded) or (None if folded in old else _NEW_COLUMN)
                 full_name = Subject(asset, (name,)).full_name
                 own_id = iri.removeprefix(identity.SCHEME)
-                yield Unread(own_id, "column", full_name, counts.total(WRITE, name), reason)
+                yield UnusedAsset(own_id, "column", full_name, counts.total(WRITE, name), reason)
 
     def _old_columns(self, asset: Entity) -> set[str]:
         """Today's names, in lower case, of the columns that are as old as the window."""
@@ -185,9 +185,9 @@ class Unused:
             max(len(unused), len(not_known)) > limit,
         )
 
-    def _unread(self, asset: Entity) -> Unread:
+    def _unread(self, asset: Entity) -> UnusedAsset:
         writes = self._window.counts(asset).total(WRITE)
-        return Unread(
+        return UnusedAsset(
             asset.id, asset.type.name, asset.full_name, writes, self._doubts.get(asset.id)
         )
 

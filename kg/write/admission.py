@@ -12,7 +12,7 @@ from kg.model.references import fitting_types, suggest
 from kg.runtime.store import Store
 from kg.write.batch import Batch, RecordBatch
 from kg.write.placement import MissingError
-from kg.write.planning import Plan, Planned
+from kg.write.planning import Plan, PlannedRecord
 from kg.write.schema import FaultError, Submission
 
 _MOST_SUGGESTIONS = 200
@@ -132,7 +132,7 @@ def _blame(
     plan: Plan, results: list[ValidationResult], most: int | None
 ) -> dict[Submission, list[Finding]]:
     """Attributes each result to the records that led to it, or to the first `most` of them."""
-    own: dict[str, list[Planned]] = defaultdict(list)
+    own: dict[str, list[PlannedRecord]] = defaultdict(list)
     for planned in plan.planned if results else ():
         own[planned.entity_id].append(planned)
     implying = _implying(plan) if results else {}
@@ -157,7 +157,7 @@ def _blame(
     return blamed
 
 
-def _implying(plan: Plan) -> dict[str, list[Planned]]:
+def _implying(plan: Plan) -> dict[str, list[PlannedRecord]]:
     """For each new entity, the records that make it by naming it, or something inside it."""
     draft, found = plan.draft, defaultdict(list)
     for planned in plan.planned:

@@ -55,7 +55,7 @@ def _require_free(draft: Draft, kind: EntityType, parts: list[str]) -> None:
         raise FaultError("/name", f"the {taken} {cure}, or choose another name.")
 
 
-class Curator:
+class EntityEditor:
     """Gathers one person's changes to an entity or a column, until `save`."""
 
     def __init__(self, draft: Draft, subject: Subject, author: str) -> None:
@@ -137,7 +137,9 @@ class Curator:
         target, name = MEMBERSHIPS[group.type.name]
         new, gone = (self._iris("members", refs, (target,)) for refs in (added, removed))
         for iri in dict.fromkeys(new + gone):
-            member = Curator(self._draft, Subject(self._draft[identity.id_of(iri)]), self._author)
+            member = EntityEditor(
+                self._draft, Subject(self._draft[identity.id_of(iri)]), self._author
+            )
             member.change_list(name, [group.iri] * (iri in new), [group.iri] * (iri in gone))
             member.save()
         if "users" in self._place.structure.fields:

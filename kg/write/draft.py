@@ -13,7 +13,7 @@ from kg.ledger.usage import UsageChanges
 from kg.model import identity, names
 from kg.model.documents import Route, references
 from kg.model.entities import Alias, Change, Entity
-from kg.model.foreign.names import Known
+from kg.model.foreign.names import KnownName
 from kg.model.renames import RenamedParts
 from kg.model.runs import SourcedRun
 from kg.model.statements import KEPT_TAGS, RENAMED, SYSTEM, Key, Statement, is_listed, stamp
@@ -218,7 +218,7 @@ class Draft:
         self.rename_whole(entity, full_name, cause)
         self.note(entity.id, (source, RENAMED), [former, names.split(full_name)[-1]], cause)
 
-    def tool_names(self, entity: Entity, name: str) -> Iterator[Known]:
+    def tool_names(self, entity: Entity, name: str) -> Iterator[KnownName]:
         """The tools' names for an entity, or for its contents, in which the entity is `name`."""
         depth = len(names.split(entity.full_name))
         for each in (entity, *self.descendants(entity)):

@@ -14,7 +14,7 @@ from kg.model import identity, merging, names
 from kg.model.documents import PartIndex, named_parts
 from kg.model.entities import Change, Entity
 from kg.model.foreign import namespaces, platforms
-from kg.model.foreign.names import PERSON, REGISTRY, SQL, TOOL_LOCATION, Binding, Known
+from kg.model.foreign.names import PERSON, REGISTRY, SQL, TOOL_LOCATION, Binding, KnownName
 from kg.model.foreign.platforms import NO_DATABASE
 from kg.model.records import Correction, NewBinding, Renaming
 from kg.model.references import locate
@@ -87,7 +87,7 @@ def alias(draft: Draft, location: str, service: str, author: str) -> int:
                 draft.set_alias(former, kept=False)
         for each in rows:
             target = _bind(draft, replace(each, service=named, provisional=False), SYSTEM)
-        known: dict[Entity, list[Known]] = defaultdict(list)
+        known: dict[Entity, list[KnownName]] = defaultdict(list)
         for name in draft.identities.names_at(rows[0].location):
             entity = draft[name.id]
             root = names.quote(names.split(entity.full_name)[0])
@@ -101,7 +101,7 @@ def alias(draft: Draft, location: str, service: str, author: str) -> int:
     return moved
 
 
-def _place_in(draft: Draft, service: Entity, entity: Entity, known: list[Known]) -> list[str]:
+def _place_in(draft: Draft, service: Entity, entity: Entity, known: list[KnownName]) -> list[str]:
     """The name that the tool wrote, if the service has it. Otherwise the entity keeps its own."""
     root = names.split(service.full_name)
     for kind, _, path in (each.path.partition(":") for each in known):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from kg.model import amendments, identity, mappings, names
 from kg.model.documents import fitting
 from kg.model.entities import ENDS, Entity
-from kg.model.foreign.names import Known
+from kg.model.foreign.names import KnownName
 from kg.model.merging import merge
 from kg.model.quality import CASE
 from kg.model.references import locate
@@ -69,7 +69,12 @@ class EntityMover:
                 self._draft.set_alias(alias, kept=False)
 
     def move(
-        self, known: Collection[Known], kind: EntityType, parts: list[str], *, with_contents: bool
+        self,
+        known: Collection[KnownName],
+        kind: EntityType,
+        parts: list[str],
+        *,
+        with_contents: bool,
     ) -> None:
         """Makes some names of one entity mean the one at `parts`, and takes their statements along.
 
@@ -109,7 +114,7 @@ class EntityMover:
         for each in (to, *self._draft.ancestors(to)):
             self._arrived[each.parent_id or ""].add(each.id)
 
-    def _rename(self, known: Collection[Known], target: Entity) -> None:
+    def _rename(self, known: Collection[KnownName], target: Entity) -> None:
         for each in known:
             self._draft.identity_changes.names[each._replace(id=target.id)] = True
 

@@ -11,7 +11,7 @@ from kg.findings import Finding, Origin
 from kg.model import amendments, identity, mappings, names
 from kg.model.entities import ENDS, Entity
 from kg.model.finder import Subject
-from kg.model.foreign.names import Known
+from kg.model.foreign.names import KnownName
 from kg.model.merging import merge
 from kg.model.presentation import without_derived_tags
 from kg.model.quality import STATUS
@@ -44,7 +44,7 @@ def resolve_names(batch: Batch) -> None:
 
 
 @dataclass(frozen=True, slots=True)
-class Planned:
+class PlannedRecord:
     """A record whose names have been resolved."""
 
     submission: Submission
@@ -60,7 +60,7 @@ class Plan:
 
     def __init__(self, batch: RecordBatch) -> None:
         self.draft = batch.draft
-        self.planned: list[Planned] = []
+        self.planned: list[PlannedRecord] = []
         self.faults: dict[Submission, list[FaultError]] = {}
         self.warnings: list[Finding] = []
         self.listed: dict[StatementKey, Origin | None] = {}
@@ -165,7 +165,9 @@ class Plan:
             self.deferred.append(replace(submission, name=name))
             return
         self._collect(submission, entity, statement)
-        self.planned.append(Planned(submission, entity.id, body, linker.needs, linker.columns))
+        self.planned.append(
+            PlannedRecord(submission, entity.id, body, linker.needs, linker.columns)
+        )
 
     def _changes(self, edge: Entity, statement: Statement) -> bool:
         stored = self.draft.stored_statements(edge.id).get(statement.key)
@@ -201,10 +203,10 @@ class Plan:
             entity_type = self.draft.model.types[naming.type]
             if entity := locate(self.draft, entity_type, names.split(naming.full_name)):
                 meant[naming.text] = entity.id
-                self._note_name(Known(*naming[:4], entity.id))
+                self._note_name(KnownName(*naming[:4], entity.id))
         return meant
 
-    def _note_name(self, known: Known) -> None:
+    def _note_name(self, known: KnownName) -> None:
         earlier = self.draft.identities.known(known.text)
         if known not in earlier:
             changes = self.draft.identity_changes.names

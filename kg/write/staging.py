@@ -14,7 +14,7 @@ from typing import Any
 import orjson
 
 from kg.findings import Finding, Origin
-from kg.formats.file_system import Located
+from kg.formats.file_system import FileLocation
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import unavailable
 from kg.model.entities import expiry_of
@@ -352,7 +352,7 @@ class Repetition:
         """`None` unless every input is a file that can be read twice, and they are not small."""
         whole, size = hashlib.sha256(), 0
         for place in self._inputs:
-            if not isinstance(place, Located) or not place.file_system.has(place.path):
+            if not isinstance(place, FileLocation) or not place.file_system.has(place.path):
                 return None
             try:
                 with place.file_system.open(place.path) as stream:

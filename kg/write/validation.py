@@ -6,7 +6,7 @@ from pyoxigraph import Quad, Store
 
 from kg.errors import UnreadableError, UsageError
 from kg.findings import Finding, Origin, reading_order
-from kg.formats.base import Original
+from kg.formats.base import OriginalInput
 from kg.formats.inputs import Given, Reader
 from kg.governance import linting, policies
 from kg.governance.violations import ValidationResult
@@ -96,7 +96,7 @@ def against_standard(ledger: Ledger, given: Given, name: str) -> ValidationRepor
     ledger.standards.bundle(name)  # It raises for an unknown name, before anything is read.
     verdicts = []
 
-    def check(original: Original) -> Iterable[Reading]:
+    def check(original: OriginalInput) -> Iterable[Reading]:
         verdicts.append(verdict_of(ledger.standards, name, original))
         return ()
 

@@ -13,7 +13,7 @@ from kg import Catalog, UnreadableError, UsageError
 from kg.formats import bundles
 from kg.formats.export import native
 from kg.formats.export.options import FORMATS, Job
-from kg.formats.file_system import Located
+from kg.formats.file_system import FileLocation
 from kg.formats.inputs import Reader
 from kg.model import labels
 from kg.model.expansion import expand
@@ -118,7 +118,7 @@ def test_contexts_are_files_beside_the_document_here_and_on_a_server(tmp_path, m
     secret = json.dumps(node | {"@context": (tmp_path / "contexts/all.jsonld").as_uri()}).encode()
     sent = bundles.sent({Path("a.json"): lambda: io.BytesIO(secret)})
     with pytest.raises(UnreadableError, match="not sent along"):
-        list(Reader().read([Located(Path("a.json"), sent)]))
+        list(Reader().read([FileLocation(Path("a.json"), sent)]))
 
 
 @pytest.mark.parametrize("export_format", ["jsonld", "dcat"])

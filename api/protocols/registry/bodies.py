@@ -14,8 +14,8 @@ from kg.model.subjects import (
     LANGUAGES,
     LATEST,
     Content,
-    Registered,
     SchemaRequest,
+    StoredSchema,
     SubjectReference,
     SubjectVersion,
 )
@@ -149,12 +149,12 @@ def parse_request(subject: str, body: Body, *, normalize: bool) -> SchemaRequest
     )
 
 
-def text_of(schema: Registered, wanted_format: str) -> str:
+def text_of(schema: StoredSchema, wanted_format: str) -> str:
     content = schema.content
     return (content.serialized if wanted_format == "serialized" else None) or content.text
 
 
-def of_schema(schema: Registered, wanted_format: str) -> Schema:
+def of_schema(schema: StoredSchema, wanted_format: str) -> Schema:
     content = schema.content
     result: Schema = {
         "id": schema.id,
@@ -171,7 +171,7 @@ def of_schema(schema: Registered, wanted_format: str) -> Schema:
     return result
 
 
-def of_version(version: SubjectVersion, schema: Registered, wanted_format: str) -> Version:
+def of_version(version: SubjectVersion, schema: StoredSchema, wanted_format: str) -> Version:
     return {
         "subject": version.subject,
         "version": version.version,

@@ -6,7 +6,7 @@ from functools import partial
 from starlette.responses import Response
 
 from kg.model.structure import Document
-from kg.model.subjects import LANGUAGES, Registered, SubjectVersion
+from kg.model.subjects import LANGUAGES, StoredSchema, SubjectVersion
 from kg.registry.subjects import among, no_schema, number_in
 
 from ...http.calls import Call
@@ -19,13 +19,13 @@ router = bodies.new_router()
 
 _TEXTS = {MEDIA_TYPE: list[str]}
 _Reply = Response | partial[Response]
-_Render = Callable[[Registered], Response]
+_Render = Callable[[StoredSchema], Response]
 
 
 def _served(call: Call, key: int | str, variant: str, render: _Render) -> _Reply:
     """An id never changes its meaning, so a client may keep the answer."""
 
-    def respond(schema: Registered) -> Response:
+    def respond(schema: StoredSchema) -> Response:
         tag = f'"{schema.guid}-{schema.id}{"-s" * (variant == "serialized")}"'
         is_kept = tag in call.headers.get("if-none-match", "")
         response = Response(status_code=304) if is_kept else render(schema)
@@ -41,7 +41,7 @@ def _served(call: Call, key: int | str, variant: str, render: _Render) -> _Reply
     return respond(schema) if schema else partial(lambda: respond(_stored(call, key)))
 
 
-def _stored(call: Call, key: int | str) -> Registered:
+def _stored(call: Call, key: int | str) -> StoredSchema:
     with call.session.view(snapshot=False) as view:
         return view.subjects.schema(key)
 
@@ -85,7 +85,7 @@ def by_guid(call: Call, guid: str, format: str = "") -> _Reply:
 def text(call: Call, id: str, format: str = "") -> _Reply:
     """A schema's text alone."""
 
-    def render(schema: Registered) -> Response:
+    def render(schema: StoredSchema) -> Response:
         return Response(bodies.text_of(schema, format), media_type=MEDIA_TYPE)
 
     return _served(call, _id(id), format, render)

@@ -21,7 +21,7 @@ from kg.errors import UnavailableError, UsageError
 from kg.formats.crawl import STREAMS_KEY
 from kg.formats.crawl.document import Broker, Schemas, Streams
 from kg.formats.subjects import RegisteredSubject
-from kg.model.foreign.names import Crawled
+from kg.model.foreign.names import CrawledNames
 from kg.model.subjects import KEY, VALUE, topic_named_by
 
 
@@ -197,7 +197,7 @@ def _registry_of(options: CrawlOptions) -> _SchemaConnector | None:
 
 def _unless_forced(source: CrawlSource, options: CrawlOptions) -> CrawlSource:
     """With `--force`, what earlier crawls found is not spared, so it need not be looked for."""
-    return replace(source, earlier=Crawled()) if options.force else source
+    return replace(source, earlier=CrawledNames()) if options.force else source
 
 
 def _check_same_account(endpoint: Endpoint, earlier: str | None, account: str | None) -> None:

@@ -9,7 +9,7 @@ from kg.formats.crawl.document import Crawl, TableName
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.foreign import platforms
-from kg.model.foreign.names import CRAWL, ForeignName, Known, Location, Naming
+from kg.model.foreign.names import CRAWL, ForeignName, KnownName, Location, Naming
 from kg.model.foreign.resolver import Resolver
 from kg.model.statements import SYSTEM
 
@@ -93,7 +93,7 @@ class CrawlNames:
             if entity and not entity.deleted and database == names.printable(self._crawl.database):
                 yield path, entity
 
-    def earlier(self, *path: str) -> tuple[Known, Entity] | None:
+    def earlier(self, *path: str) -> tuple[KnownName, Entity] | None:
         """The live entity that an earlier crawl of this location had at this path."""
         known = self._earlier.get(tuple(map(names.printable, path)))
         entity = known and self._resolver.directory.entity(known.id)
@@ -105,12 +105,12 @@ class CrawlNames:
         return [path for path in self._earlier if len(path) > 1 and path[0] == database]
 
     @cached_property
-    def _earlier(self) -> dict[tuple[str, ...], Known]:
+    def _earlier(self) -> dict[tuple[str, ...], KnownName]:
         others = (each for each in self._known if not each.path.startswith(ROUTINE))
         return {tuple(names.split(each.path.partition(":")[2])): each for each in others}
 
     @cached_property
-    def _known(self) -> list[Known]:
+    def _known(self) -> list[KnownName]:
         every = self._resolver.directory.identities.names_at(self._location.text)
         return [each for each in every if each.tool == CRAWL]
 

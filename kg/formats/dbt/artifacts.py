@@ -26,7 +26,7 @@ from kg.formats.dbt.manifest import Project
 from kg.formats.dbt.nodes import TablePath, folded
 from kg.formats.dbt.runs import Cases
 from kg.formats.dbt.stored import CATALOG_COMMAND, StoredNode
-from kg.formats.file_system import Located, printable
+from kg.formats.file_system import FileLocation, printable
 from kg.formats.json_text import Value
 from kg.formats.text import unreadable
 from kg.model import names
@@ -93,7 +93,7 @@ class Artifact:
     kind: str
     data: Document
     name: str
-    place: Located | None
+    place: FileLocation | None
 
     def readings(self, named: Set[Path], projects: Projects | None) -> Iterator[Reading]:
         """`named` are all given files. Without `projects`, a manifest is handed on as it is."""
@@ -141,7 +141,7 @@ class Artifact:
             yield from builds.freshness(project, checks, Origin(printable(place.path)))
         yield from project.readings()
 
-    def _beside(self, name: str) -> Located | None:
+    def _beside(self, name: str) -> FileLocation | None:
         found = self.place and self.place.file_system.beside(self.place.path, name)
         return replace(self.place, path=found) if self.place and found else None
 
@@ -162,7 +162,7 @@ def _cases(
     yield from builds.reports(project, built)
 
 
-def _load(place: Located, kind: str) -> Document:
+def _load(place: FileLocation, kind: str) -> Document:
     with place.file_system.text(place.path) as text:
         value = next(json_text.values(text), Value(None, text.origin))
     if value.fault or artifact_kind(value.data) != kind:

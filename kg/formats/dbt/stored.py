@@ -10,7 +10,7 @@ from kg.formats.dbt import nodes, targets
 from kg.formats.dbt.nodes import MALFORMED, TablePath
 from kg.model import names
 from kg.model.entities import Entity
-from kg.model.foreign.names import DBT, Known, Naming
+from kg.model.foreign.names import DBT, KnownName, Naming
 from kg.model.statements import Statement
 from kg.model.structure import Document
 from kg.model.times import now
@@ -24,7 +24,7 @@ CATALOG_COMMAND = "dbt docs generate (with dbt 2: dbt compile --write-catalog)"
 class StoredNode:
     table: Entity
     statement: Statement
-    known: Known | None
+    known: KnownName | None
     """The stored name for the node's unique id, unless another project has used that id since."""
 
     @property

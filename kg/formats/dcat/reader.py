@@ -19,7 +19,7 @@ from kg.formats.dcat.graph import (
 )
 from kg.formats.dcat.places import TITLES, EntityName, EntityNames, Mentions, email_of, iri_field
 from kg.formats.rdf import skos
-from kg.formats.rdf.keeping import Keeper, in_order, is_plain, left_out, own_iri
+from kg.formats.rdf.keeping import TripleCollector, in_order, is_plain, left_out, own_iri
 from kg.formats.rdf.parsing import Value, is_address, local_name, split
 from kg.model import kept, names
 from kg.model.entities import encode
@@ -53,23 +53,29 @@ _Records = Iterator[tuple[Document, list[Document]]]
 
 
 def read(
-    triples: list[Quad], file: str, source: str, directory: Directory | None, keeper: Keeper
+    triples: list[Quad],
+    file: str,
+    source: str,
+    directory: Directory | None,
+    collector: TripleCollector,
 ) -> Iterator[Reading]:
     concepts, others = split(triples, vocabulary_nodes(triples))
-    vocabulary = skos.Vocabulary(concepts, file, source, directory, keeper)
+    vocabulary = skos.Vocabulary(concepts, file, source, directory, collector)
     graph = Graph([*others, *schema_org.in_dcat(others)])
     places = EntityNames(graph, directory, vocabulary.placed)
-    records = list(_DcatReader(graph, places, file, directory, keeper).records())
+    records = list(_DcatReader(graph, places, file, directory, collector).records())
     yield from vocabulary.readings()
     for body, placeholders in records:
         yield Record(body, Origin(file), source, _PART, placeholders=tuple(placeholders))
     unread = Counter(
         predicate
         for node in graph
-        for predicate, values in keeper.nodes.get(node, {}).items()
+        for predicate, values in collector.nodes.get(node, {}).items()
         for value in values
         if predicate != RDF_TYPE
-        and not (graph.is_read(node, predicate, value) or keeper.is_taken(node, predicate, value))
+        and not (
+            graph.is_read(node, predicate, value) or collector.is_taken(node, predicate, value)
+        )
     )
     yield from left_out(unread, file)
 
@@ -81,10 +87,10 @@ class _DcatReader:
         places: EntityNames,
         file: str,
         directory: Directory | None,
-        keeper: Keeper,
+        collector: TripleCollector,
     ) -> None:
         self._graph, self._model = graph, directory.model if directory else BUILT_IN
-        self._places, self._keeper = places, keeper
+        self._places, self._collector = places, collector
         self._unnamed = as_name(PurePath(file).name.partition(".")[0].strip("<>")) or "DCAT"
         foreign = sorted((n for n in graph if n not in self._places.exported), key=self._order)
         self._catalogs = [node for node in foreign if graph.is_a(node, "dcat:Catalog")]
@@ -132,7 +138,9 @@ class _DcatReader:
         records = {node: self._record(node, place) for place, node in survivors.items()}
         assets = {node: place for node, place in placed.items() if self._is_asset(place)}
         edges = [edge for node in assets for edge in self._edges(node, assets[node], placed)]
-        self._keeper.ends.update(placed, *(b.get("distributions", ()) for b, _ in records.values()))
+        self._collector.ends.update(
+            placed, *(b.get("distributions", ()) for b, _ in records.values())
+        )
         for node, (body, placeholders) in records.items():
             yield self._with_kept(node, body), placeholders
         yield from edges
@@ -158,10 +166,10 @@ class _DcatReader:
             return value == held or (predicate in _TEXTS and is_plain(value, held))
 
         if root not in self._places.exported:
-            lines = self._keeper.lines(node, has, with_iri="iri" not in body)
+            lines = self._collector.lines(node, has, with_iri="iri" not in body)
             graph.take_all(node, has)
         elif lines := graph.texts(node, "cg:rdfTriple"):
-            self._keeper.lines(node, has)  # Our export wrote these triples from the lines.
+            self._collector.lines(node, has)  # Our export wrote these triples from the lines.
         return {kept.FIELD: in_order(lines)} if lines else {}
 
     def _service_of(self, node: str) -> list[str]:
@@ -205,7 +213,7 @@ class _DcatReader:
         return place.record | {name: value for name, value in stated.items() if value}, placeholders
 
     def _data_model(self, node: str) -> Document:
-        found = schema_org.columns(self._keeper.nodes, node)
+        found = schema_org.columns(self._collector.nodes, node)
         return {"columns": found} if found else {}
 
     def _broader_terms(self, node: str, place: EntityName) -> list[str]:

@@ -19,7 +19,7 @@ from kg.model.records import Reading, Renaming
 from kg.model.structure import Document
 
 
-class Namer:
+class DatasetNamer:
     """Call `apply_renames` once all events have been added, and before any other method."""
 
     def __init__(self, states: SourceStates, resolver: Resolver) -> None:

@@ -11,7 +11,7 @@ from kg.formats.datasets import Flow
 from kg.formats.messages import MalformedError, require_storable
 from kg.formats.openlineage import columns, events, lifecycle, runs, usage
 from kg.formats.openlineage.accumulation import Accumulation
-from kg.formats.openlineage.naming import Namer, facet, pipeline_and_task
+from kg.formats.openlineage.naming import DatasetNamer, facet, pipeline_and_task
 from kg.formats.openlineage.runs import EVERY_COLUMN, Feed
 from kg.formats.source_state import SourceStates
 from kg.model import names
@@ -31,7 +31,7 @@ _Flows = dict[tuple[Naming, Naming], Flow]
 class OpenLineageReader:
     def __init__(self, states: SourceStates, resolver: Resolver) -> None:
         self._states = states
-        self._namer = Namer(states, resolver)
+        self._namer = DatasetNamer(states, resolver)
         self._reports: list[tuple[events.AssertionReport, Origin]] = []
         self._runs: dict[tuple[str, str], Origin] = {}
 

@@ -7,7 +7,7 @@ from kg.formats.push.planning import Planner
 from kg.model.documents import map_references
 from kg.model.entities import ENDS, Entity
 from kg.model.presentation import present
-from kg.model.pushes import Item, Sent
+from kg.model.pushes import Item, SentState
 from kg.model.structure import Document, Field, Kind
 from kg.model.types import LINEAGE
 
@@ -20,15 +20,15 @@ class CatagraphPlanner(Planner):
             return not origins.ours
         return origins.own_view.document.keys() <= {"name", *ENDS, *entity.type.parent_fields}
 
-    def is_leaving(self, entity: Entity, sent: Sent) -> bool:
+    def is_leaving(self, entity: Entity, sent: SentState) -> bool:
         was_said = bool(sent.digest) and not sent.is_removed
         return super().is_leaving(entity, sent) or (was_said and self._says_nothing(entity))
 
-    def deletion(self, sent: Sent, *, is_final: bool) -> Document | None:
+    def deletion(self, sent: SentState, *, is_final: bool) -> Document | None:
         """It takes back only what was pushed, so it is safe for the target's own entities too."""
         return super().deletion(sent.replace(is_own=True), is_final=is_final)
 
-    def erasure(self, entity_id: str, sent: Sent, *, is_hard: bool) -> Document | None:
+    def erasure(self, entity_id: str, sent: SentState, *, is_hard: bool) -> Document | None:
         if sent.type == LINEAGE:
             return None
         return super().erasure(entity_id, sent.replace(is_own=True), is_hard=is_hard)

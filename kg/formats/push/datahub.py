@@ -7,11 +7,11 @@ from kg.formats.datahub.export import EDGES
 from kg.formats.datahub.rendering import STAMP, AspectRenderer
 from kg.formats.push.planning import Planner
 from kg.ledger.ledger import Ledger
-from kg.ledger.pushes import Pushed
+from kg.ledger.pushes import PushState
 from kg.model import identity
 from kg.model.entities import Entity
 from kg.model.foreign import urns
-from kg.model.pushes import Item, PushCursor, Sent, digest_of
+from kg.model.pushes import Item, PushCursor, SentState, digest_of
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 
@@ -42,7 +42,7 @@ class _Renderer(AspectRenderer):
 
 
 class DataHubPlanner(Planner):
-    def __init__(self, ledger: Ledger, pushed: Pushed, cursor: PushCursor) -> None:
+    def __init__(self, ledger: Ledger, pushed: PushState, cursor: PushCursor) -> None:
         super().__init__(ledger, pushed, cursor)
         self._whole = _Renderer(ledger, lambda edge: True)
         self._ours = _Renderer(ledger, lambda edge: not self.is_theirs(edge))
@@ -81,10 +81,10 @@ class DataHubPlanner(Planner):
         urn = self._whole.urn_finder.of(entity)
         return urn is not None and urn.text != sent.name
 
-    def former(self, entity: Entity) -> Sent | None:
+    def former(self, entity: Entity) -> SentState | None:
         return None
 
-    def deletion(self, sent: Sent, *, is_final: bool) -> Document | None:
+    def deletion(self, sent: SentState, *, is_final: bool) -> Document | None:
         """A URN that is left for good is also emptied, since another entity may get it."""
         if sent.type == LINEAGE or not sent.is_own:
             return None
@@ -95,7 +95,7 @@ class DataHubPlanner(Planner):
         emptied = {key: _EMPTY[_aspect(key)] for key in sorted(keys) if _aspect(key) in wanted}
         return {"proposals": _proposals(sent.name, emptied)}
 
-    def erasure(self, entity_id: str, sent: Sent, *, is_hard: bool) -> Document | None:
+    def erasure(self, entity_id: str, sent: SentState, *, is_hard: bool) -> Document | None:
         if sent.type == LINEAGE or not sent.is_own:
             return None
         is_hard = is_hard or not _has_status(sent)
@@ -106,7 +106,7 @@ class DataHubPlanner(Planner):
             if entity.is_edge:
                 self.from_target += self.is_theirs(entity)
                 holders = tuple(sorted(self._holders(entity.id)))
-                sent = Sent(LINEAGE, self.cursor.generation, related=holders)
+                sent = SentState(LINEAGE, self.cursor.generation, related=holders)
                 if sent != self.sent(entity.id):
                     yield self.item(entity, None, sent)
             elif item := self._update(entity):
@@ -135,14 +135,14 @@ class DataHubPlanner(Planner):
                 changed[key] = value
         self.from_target += bool(origins.theirs) and not changed
         generation, is_own = self.cursor.generation, origins.is_defined_here
-        sent = Sent(entity.type.name, generation, urn.text, parts=parts, is_own=is_own)
+        sent = SentState(entity.type.name, generation, urn.text, parts=parts, is_own=is_own)
         if sent == last or not (parts or last):
             return None
         body = {"proposals": _proposals(urn.text, changed)} if changed else None
         return self.item(entity, body, sent)
 
 
-def _has_status(sent: Sent) -> bool:
+def _has_status(sent: SentState) -> bool:
     return _STATUS not in aspects.LACKS.get(aspects.TYPES[sent.type], ())
 
 

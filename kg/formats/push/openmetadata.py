@@ -12,7 +12,7 @@ from kg.model import identity
 from kg.model.documents import places, target
 from kg.model.entities import Entity
 from kg.model.presentation import present
-from kg.model.pushes import BARE_ID, REFERENCE, Item, Sent, digest_of
+from kg.model.pushes import BARE_ID, REFERENCE, Item, SentState, digest_of
 from kg.model.quality import TYPES as TEST_TYPES
 from kg.model.structure import Document
 
@@ -71,7 +71,7 @@ class OpenMetadataPlanner(Planner):
         before = self.sent(edge.id)
         return {"request": self._linked(request), "returns": bool(before and before.is_removed)}
 
-    def _entity(self, entity: Entity, sent: Sent) -> Document:
+    def _entity(self, entity: Entity, sent: SentState) -> Document:
         kind, document = entity.type, _without_tool_data(present(entity, self.lookup))
         form = collections(kind.model)[kind.name].form
         stand_ins = _REQUIRED.get(kind.name, {}) | form.defaults
@@ -120,7 +120,7 @@ class OpenMetadataPlanner(Planner):
     def _place(self, reference: Document) -> Document:
         return self.collection(reference["type"]) | {"name": reference["fullyQualifiedName"]}
 
-    def _patch(self, entity: Entity, sent: Sent) -> Document:
+    def _patch(self, entity: Entity, sent: SentState) -> Document:
         """The values that are new and those that have gone, each as a path, a field and a name."""
         last, now = self.sent(entity.id), _curated(entity)
         before, current = last.parts if last else {}, self.current(entity.id)

@@ -12,12 +12,12 @@ from kg.formats.export.options import Job
 from kg.formats.openmetadata.entities import collections
 from kg.formats.push.origins import Origins
 from kg.ledger.ledger import Ledger
-from kg.ledger.pushes import Pushed
+from kg.ledger.pushes import PushState
 from kg.model import identity, names
 from kg.model.documents import map_references, target
 from kg.model.entities import Entity, encode
 from kg.model.presentation import full_names
-from kg.model.pushes import Item, Items, PushBacklog, PushCursor, Sent, Step, digest_of
+from kg.model.pushes import Item, Items, PushBacklog, PushCursor, SentState, Step, digest_of
 from kg.model.structure import Document, Field
 from kg.model.types import LINEAGE
 
@@ -25,7 +25,7 @@ from kg.model.types import LINEAGE
 class Planner:
     """Works within one snapshot. This class suits a target that knows entities by full name."""
 
-    def __init__(self, ledger: Ledger, pushed: Pushed, cursor: PushCursor) -> None:
+    def __init__(self, ledger: Ledger, pushed: PushState, cursor: PushCursor) -> None:
         self.ledger, self.pushed, self.cursor = ledger, pushed, cursor
         self.lookup, self.sent = lru_cache(4096)(ledger.entity), lru_cache(4096)(pushed.sent)
         self.origins = lru_cache(4096)(self._origins)
@@ -110,13 +110,13 @@ class Planner:
         origins = self.origins(entity.id)
         return not (entity.is_edge or origins.ours or origins.theirs)
 
-    def current(self, entity_id: str) -> Sent | None:
+    def current(self, entity_id: str) -> SentState | None:
         """What the target has of an entity, unless that is to be sent again."""
         sent = self.sent(entity_id)
         is_current = sent and sent.generation == self.cursor.generation and not sent.is_removed
         return sent if is_current and sent and not sent.erased else None
 
-    def is_leaving(self, entity: Entity, sent: Sent) -> bool:
+    def is_leaving(self, entity: Entity, sent: SentState) -> bool:
         """Whether what was sent has to be taken away, for good or to be sent under a new name."""
         return bool(sent.erased) or (
             not sent.is_removed and (entity.deleted or self.has_moved(entity))
@@ -147,7 +147,7 @@ class Planner:
         body = self.erasure(entity_id, sent, is_hard=is_hard)
         return Item(entity_id, sent.type, entity_id, body, None)
 
-    def deletion(self, sent: Sent, *, is_final: bool) -> Document | None:
+    def deletion(self, sent: SentState, *, is_final: bool) -> Document | None:
         """A final deletion leaves a name that the entity will not come back to."""
         if not sent.is_own:
             return None
@@ -155,13 +155,13 @@ class Planner:
             return {"ends": self.ends(sent)} if self.ends(sent) else None
         return self.collection(sent.type) | {"name": self.pushed.address(sent)}
 
-    def erasure(self, entity_id: str, sent: Sent, *, is_hard: bool) -> Document | None:
+    def erasure(self, entity_id: str, sent: SentState, *, is_hard: bool) -> Document | None:
         """An entity that was merged into another is only deleted. Edges go with their ends."""
         if sent.type == LINEAGE or sent.type not in self.ledger.model.types or not sent.is_own:
             return None
         return self.collection(sent.type) | {"digest": sent.erased, "hard": is_hard}
 
-    def ends(self, edge: Sent) -> list[Document]:
+    def ends(self, edge: SentState) -> list[Document]:
         """An edge's ends by their names at the target. It is empty if one has been erased."""
         ends = [*filter(None, map(self.lookup, edge.related))]
         return [
@@ -178,7 +178,7 @@ class Planner:
         path = collections(model)[type_name].path
         return {"type": type_name, "path": path, "recursive": not holds}
 
-    def former(self, entity: Entity) -> Sent | None:
+    def former(self, entity: Entity) -> SentState | None:
         """What the target has of an entity, if that has another name."""
         if entity.is_edge or entity.deleted or not self.carries(entity):
             return None
@@ -213,12 +213,12 @@ class Planner:
         body = {"name": self.pushed.address(sent), "to": self.pushed.address(after)}
         return self.item(entity, self.collection(sent.type) | body | {"part": sent.name}, after)
 
-    def placed(self, entity: Entity, content: object = None) -> Sent:
+    def placed(self, entity: Entity, content: object = None) -> SentState:
         """What to remember of an entity that is sent under its present name."""
         parent = self.lookup(entity.parent_id) if entity.parent_id else None
         name = entity.full_name[len(parent.full_name) + 1 :] if parent else entity.full_name
         ends = tuple(entity.end_ids) if entity.is_edge else ()
-        return Sent(
+        return SentState(
             entity.type.name,
             self.cursor.generation,
             name,
@@ -255,7 +255,7 @@ class Planner:
         return bool(self.origins(entity.id).theirs) or self.is_built_in(entity)
 
     def item(
-        self, entity: Entity, body: Document | None, sent: Sent, *, is_incomplete: bool = False
+        self, entity: Entity, body: Document | None, sent: SentState, *, is_incomplete: bool = False
     ) -> Item:
         label = " -> ".join(full_names(entity, self.lookup))
         return Item(entity.id, entity.type.name, label, body, sent, is_incomplete)

@@ -18,7 +18,7 @@ from kg.formats.base import ReadContext
 from kg.formats.queries.log import QueryExecution, QueryShape
 from kg.formats.queries.sessions import LoggedSessions
 from kg.formats.queries.tables import LogTables
-from kg.formats.queries.tracing import Access, SearchPath, Traced, Tracer
+from kg.formats.queries.tracing import Access, SearchPath, TracedStatement, Tracer
 from kg.model import names
 from kg.model.records import SESSIONS, Reading, Record, SourceState
 from kg.model.structure import Document
@@ -175,7 +175,7 @@ class LogRecords:
                 text = words(statement)
                 yield Use(key, self._source, times, kind, user, columns, calls, query=text)
 
-    def _counted(self, statement: Traced, temporary: frozenset[str]) -> list[Access]:
+    def _counted(self, statement: TracedStatement, temporary: frozenset[str]) -> list[Access]:
         found: list[Access] = []
         if statement.renames and not temporary:
             return found  # Only a rebuild, which renames a table that it has just made, is a write.
@@ -226,7 +226,7 @@ class LogRecords:
         return self._tables.placeholders(shown, origin, self._source, _PLACEHOLDERS)
 
 
-def _unquoted_words(statement: Traced) -> str:
+def _unquoted_words(statement: TracedStatement) -> str:
     """These stay the same if a log is read again in another dialect, or with more tables known."""
     return " ".join(filter(None, _UNQUOTED_WORD.findall(statement.statement.text)))
 

@@ -7,13 +7,13 @@ from functools import cache, partial
 from hashlib import sha256
 
 from kg.formats.queries.log import QueryExecution, QueryShape
-from kg.formats.queries.tracing import SearchPath, Traced, Tracer
+from kg.formats.queries.tracing import SearchPath, TracedStatement, Tracer
 from kg.model.structure import Document
 from kg.model.usage import DAY
 
 _KEPT_SESSIONS, _KEPT_STATEMENTS = 1000, 100
 
-Steps = tuple[Traced, ...]
+Steps = tuple[TracedStatement, ...]
 _NO_NAMES = frozenset[str]()
 
 
@@ -34,9 +34,9 @@ class LoggedSessions:
         self._statements: list[Steps] = []
         self._changes: dict[str, list[QueryExecution]] = defaultdict(list)
         """By session, the executions that later ones depend on."""
-        self.shapes: dict[Traced, int] = {}
+        self.shapes: dict[TracedStatement, int] = {}
         """Every statement, with the first shape that has it."""
-        self.times: dict[tuple[Traced, frozenset[str], str, int], array[int]]
+        self.times: dict[tuple[TracedStatement, frozenset[str], str, int], array[int]]
         self.times = defaultdict(partial(array, "q"))
         """By a statement, those of its names that were temporary, a user and a number of calls."""
         self.last_seen: dict[Steps, int] = {}
@@ -130,7 +130,7 @@ class LoggedSessions:
 
 
 def _advance(
-    live: dict[str, Steps], statement: Traced, used: frozenset[str], made: set[str]
+    live: dict[str, Steps], statement: TracedStatement, used: frozenset[str], made: set[str]
 ) -> Steps:
     """Notes what a statement does to a session's temporary tables. Returns it with its sources."""
     steps = tuple(dict.fromkeys([*(s for name in sorted(used) for s in live[name]), statement]))

@@ -47,7 +47,7 @@ class Access(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Traced:
+class TracedStatement:
     """One statement, traced as if its session had run nothing before. Names are in lower case."""
 
     statement: ScriptStatement
@@ -77,7 +77,7 @@ class Tracer:
         self.statements = cache(lambda sql: [*split(sql, tables.platform)])
         self.trace = cache(self._trace)
 
-    def together(self, steps: Sequence[Traced], transient: set[str]) -> ScriptLineage:
+    def together(self, steps: Sequence[TracedStatement], transient: set[str]) -> ScriptLineage:
         """The lineage of one session's statements. It passes through the `transient` tables."""
         if len(steps) == 1 and transient.isdisjoint(steps[0].lineage.writes):
             return steps[0].lineage
@@ -90,11 +90,11 @@ class Tracer:
             script.drop(table)
         return _lineage(script, [step.statement for step in steps])
 
-    def _trace(self, statement: ScriptStatement, place: SearchPath) -> Traced:
+    def _trace(self, statement: ScriptStatement, place: SearchPath) -> TracedStatement:
         script = self._tables.script(*place[:2])
         start = script.database, [*script.search_path]
         _run(script, statement)
-        traced = Traced(statement, place, _lineage(script, [statement]))
+        traced = TracedStatement(statement, place, _lineage(script, [statement]))
         traced.resets = bool(_RESET.match(statement.text))
         if (script.database, script.search_path) != start:
             traced.next_place = SearchPath(script.database, tuple(script.search_path), False)
@@ -114,7 +114,7 @@ class Tracer:
         traced.unqualified &= traced.named
         return traced
 
-    def _namesakes(self, traced: Traced, table: SessionTable) -> Iterator[str]:
+    def _namesakes(self, traced: TracedStatement, table: SessionTable) -> Iterator[str]:
         """The other tables that a name may have meant, as far as the log tells."""
         if table.is_new or not table.key:
             return
@@ -126,7 +126,7 @@ class Tracer:
             if fits and entity.full_name != table.key:
                 yield entity.full_name
 
-    def _accesses(self, traced: Traced, namesakes: list[str]) -> Iterator[Access]:
+    def _accesses(self, traced: TracedStatement, namesakes: list[str]) -> Iterator[Access]:
         lineage = traced.lineage
         if any(each.kind == "View" for each in lineage.defined.values()):
             return  # To define a view reads no data.
@@ -175,7 +175,7 @@ def _lineage(script: Script, statements: Sequence[ScriptStatement]) -> ScriptLin
     return lineage
 
 
-def _note(traced: Traced, table: SessionTable) -> None:
+def _note(traced: TracedStatement, table: SessionTable) -> None:
     name = table.path[-1].casefold()
     # T-SQL's `#name` is new to a script that only uses it.
     is_made = table.is_new and bool(table.key or table.definition.kind)

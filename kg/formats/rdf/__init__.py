@@ -7,7 +7,7 @@ from pathlib import Path
 from pyoxigraph import Quad
 
 from kg.findings import Origin
-from kg.formats.base import Format, InputFile, Original, ReadContext
+from kg.formats.base import Format, InputFile, OriginalInput, ReadContext
 from kg.formats.json_text import Value
 from kg.formats.rdf import parsing
 from kg.model.records import Reading
@@ -48,7 +48,7 @@ class LinkedDataFormat(Format):
         self, parse: Callable[[], list[Quad]], file: InputFile, values: Sequence[Value] = ()
     ) -> Iterator[Reading]:
         triples = cache(parse)
-        original = Original(Origin(file.name), self.source_of_records(), values, triples)
+        original = OriginalInput(Origin(file.name), self.source_of_records(), values, triples)
         return self.context.checked(original, lambda: self._readings(triples(), file))
 
     def _readings(self, triples: list[Quad], file: InputFile) -> Iterator[Reading]:

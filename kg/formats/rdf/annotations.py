@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kg.findings import Origin
-from kg.formats.rdf.keeping import Keeper
+from kg.formats.rdf.keeping import TripleCollector
 from kg.model import identity, kept
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
@@ -17,19 +17,21 @@ _PART = "rdf"
 
 
 class Annotations:
-    def __init__(self, nodes: Iterable[str], directory: Directory | None, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(
+        self, nodes: Iterable[str], directory: Directory | None, collector: TripleCollector
+    ) -> None:
+        self._collector = collector
         self._places: dict[str, tuple[Entity, str]] = {}
         """For each node, its entity and its JSON Pointer there."""
         for node in nodes:
             if directory and not node.startswith("_:") and (place := _place(directory, node)):
                 self._places[node] = place
-        keeper.ends.update(self._places)
+        collector.ends.update(self._places)
 
     def records(self, origin: Origin, source: str) -> Iterator[Record]:
         bodies: dict[str, Document] = {}
         for node, (entity, pointer) in self._places.items():
-            if lines := self._keeper.lines(node, lambda predicate, _: predicate == DERIVED_FROM):
+            if lines := self._collector.lines(node, lambda predicate, _: predicate == DERIVED_FROM):
                 named = {"entityType": entity.type.name, "fullyQualifiedName": entity.full_name}
                 body = bodies.setdefault(entity.id, named)
                 _same_place(body, entity.document, pointer).setdefault(kept.FIELD, []).extend(lines)

@@ -14,7 +14,7 @@ from pyld import ContextResolver, jsonld
 from kg.errors import CatagraphError
 from kg.findings import Origin
 from kg.formats import json_text
-from kg.formats.file_system import DISK, Located, printable
+from kg.formats.file_system import DISK, FileLocation, printable
 from kg.formats.rdf.parsing import UNMAPPED, Base, base_iri
 from kg.formats.text import Text, unreadable
 from kg.model import limits, names
@@ -55,7 +55,7 @@ class ContextLoader:
         if parts.scheme != "file":
             cure = f"Add it with: {command_for(names.printable(url))}"
             raise unreadable(self._origin, f'the context "{url}" is never fetched. {cure}')
-        if not isinstance(location, Located) or parts.netloc or "%00" in quote(url, "%"):
+        if not isinstance(location, FileLocation) or parts.netloc or "%00" in quote(url, "%"):
             cure = "Write it in place, or name a file beside the document."
             name = url.removeprefix("file:///")
             raise unreadable(self._origin, f'the context "{name}" is never fetched. {cure}')
@@ -93,7 +93,7 @@ class ContextLoader:
             raise unreadable(self._origin, f"broken JSON-LD: {said}") from None
 
 
-def _path_of(absolute: str, document: Located) -> Path:
+def _path_of(absolute: str, document: FileLocation) -> Path:
     """The file at the path of a `file:` IRI, named as the document's own file is."""
     if document.file_system is DISK:
         relative = os.path.relpath(absolute, document.path.resolve().parent)
@@ -134,7 +134,7 @@ class Frame:
             path = Path(given)
             with DISK.text(path) as text:
                 self._frame = _first_object(text)
-            self._loader = ContextLoader(printable(path), Located(path), stored)
+            self._loader = ContextLoader(printable(path), FileLocation(path), stored)
         if not self._frame:
             name = "the frame" if isinstance(given, dict) else printable(Path(given))
             raise unreadable(Origin(name), 'a frame is a JSON object, as in {"@type": "om:Table"}.')

@@ -49,7 +49,7 @@ def _is_keepable(predicate: str) -> bool:
     return is_address(predicate) and kept.may_use(f"<{predicate}>") and predicate not in _ROWS
 
 
-class Keeper:
+class TripleCollector:
     """An entity keeps its own triples, and those of the nodes that they lead to."""
 
     def __init__(self, triples: list[Quad]) -> None:

@@ -21,7 +21,7 @@ SAME_AS, _BROADER = term("owl:sameAs"), term("skos:broader")
 _MAY_LEAD_OUTSIDE = set(map(term, ("skos:broader", "skos:related", "dct:isReplacedBy")))
 
 
-class MalformedError(Exception):
+class MalformedNodeError(Exception):
     """One entity's triples cannot be made into a record."""
 
 
@@ -46,7 +46,7 @@ class EntityGraph:
         for node, entity_type in self.types.items():
             try:
                 self._find_parts(node, node, entity_type, entity_type.structure, [])
-            except MalformedError as error:
+            except MalformedNodeError as error:
                 self.broken[node] = str(error)
         ends.update(self.types, self.parts)
 
@@ -66,7 +66,7 @@ class EntityGraph:
         """The nested nodes, by their positions, or else as the file has them."""
         members = self.values(node, predicate)
         if any(isinstance(member, Literal) for member in members):
-            raise MalformedError(f"{shorten(predicate)} must point at a node, not at text.")
+            raise MalformedNodeError(f"{shorten(predicate)} must point at a node, not at text.")
 
         def position(member: Value) -> float:
             text = self.text(member, POSITION) or ""
@@ -78,7 +78,7 @@ class EntityGraph:
         self, root: str, node: str, entity_type: EntityType, structure: Structure, path: list[str]
     ) -> None:
         if 2 * len(path) > limits.MAX_NESTING:
-            raise MalformedError(limits.TOO_DEEP)
+            raise MalformedNodeError(limits.TOO_DEEP)
         for field in structure.fields.values():
             if field.kind is Kind.GROUP:
                 self._find_parts(root, node, entity_type, field.inner, path)
@@ -86,7 +86,9 @@ class EntityGraph:
                 self.members(node, entity_type.predicates[field]) if field.kind is Kind.PART else ()
             ):
                 if part in self.parts or part in self.types:
-                    raise MalformedError(f"{part} is part of two things. Give each its own node.")
+                    raise MalformedNodeError(
+                        f"{part} is part of two things. Give each its own node."
+                    )
                 here = [*path, self.own_name(part) if field.inner.is_named else field.name]
                 self.parts[part] = root, here
                 self._find_parts(root, part, entity_type, field.inner, here)
@@ -98,7 +100,7 @@ class EntityGraph:
             predicate = entity_type.predicates[fields[name]]
             stated = self.of_field(node, entity_type, fields[name]) if predicate != PARENT else []
             if len(stated) > 1:
-                raise MalformedError(f"it has more than one {shorten(predicate)}. Keep one.")
+                raise MalformedNodeError(f"it has more than one {shorten(predicate)}. Keep one.")
             if stated:
                 parents[name] = stated[0]
         for value in self.values(node, PARENT) if entity_type.parent_fields else ():
@@ -164,7 +166,7 @@ class EntityGraph:
         if node not in self.types or not (name := self.text(node, NAME)):
             return None
         if depth > limits.MAX_NAME_PARTS:
-            raise MalformedError("its parents make a cycle. Remove one.")
+            raise MalformedNodeError("its parents make a cycle. Remove one.")
         entity_type = self.types[node]
         parents = self.parents(node, entity_type)
         parent = next((parents[f] for f in entity_type.parent_fields if f in parents), None)

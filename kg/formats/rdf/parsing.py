@@ -12,7 +12,7 @@ from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, parse
 from kg.errors import UsageError
 from kg.findings import Origin
 from kg.formats import json_text
-from kg.formats.file_system import DISK, Located
+from kg.formats.file_system import DISK, FileLocation
 from kg.formats.text import Text, unreadable
 from kg.model import identity, limits
 from kg.model.contexts import Contexts, own_context
@@ -41,12 +41,12 @@ Description = Mapping[str, list[Value]]
 """One node's values, by property."""
 
 
-Base = Located | str | None
+Base = FileLocation | str | None
 """Where a document is: a file, an IRI with no files beside it, or standard input."""
 
 
 def base_iri(location: Base) -> str:
-    if not isinstance(location, Located):
+    if not isinstance(location, FileLocation):
         return location or "file:///stdin"
     return (
         location.path.resolve() if location.file_system is DISK else "/" / location.path
@@ -117,7 +117,7 @@ def context_files(path: Path) -> list[Path]:
             from kg.formats.rdf import json_ld
 
             # Only the server knows the stored contexts, so here each of them counts as empty.
-            loader = json_ld.ContextLoader(text.name, Located(path), _empty_context)
+            loader = json_ld.ContextLoader(text.name, FileLocation(path), _empty_context)
             with suppress(UsageError):
                 json_ld.expand(nodes, loader)
             return [*filter(Path.is_file, loader.opened)]

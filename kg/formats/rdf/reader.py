@@ -13,7 +13,7 @@ from kg.formats.dcat import reader as dcat
 from kg.formats.dcat.graph import catalog_nodes
 from kg.formats.rdf import keeping, skos
 from kg.formats.rdf.annotations import Annotations
-from kg.formats.rdf.keeping import Keeper, is_tagged
+from kg.formats.rdf.keeping import TripleCollector, is_tagged
 from kg.formats.rdf.nodes import (
     FULL_NAME,
     NAME,
@@ -21,7 +21,7 @@ from kg.formats.rdf.nodes import (
     POSITION,
     SAME_AS,
     EntityGraph,
-    MalformedError,
+    MalformedNodeError,
 )
 from kg.formats.rdf.parsing import UNMAPPED, Value, index, split, with_our_iris
 from kg.model import identity, kept, names
@@ -56,17 +56,19 @@ def read(
 ) -> Iterator[Reading]:
     model = directory.model if directory else BUILT_IN
     stated = keeping.without_restated(with_our_iris(triples), model)
-    keeper = Keeper(stated)
+    collector = TripleCollector(stated)
     catalog, ours = split(stated, catalog_nodes(stated, model))
     concepts, ours = split(ours, skos.subjects(ours))
-    nodes = keeper.nodes if ours is stated else index(ours)
-    reader = _TripleReader(EntityGraph(nodes, directory, keeper.ends), Origin(file), source, keeper)
-    keeper.ends.update(index(concepts))
-    annotations = Annotations([n for n in nodes if n not in keeper.ends], directory, keeper)
-    of_catalog = list(dcat.read(catalog, file, source, directory, keeper)) if catalog else []
+    nodes = collector.nodes if ours is stated else index(ours)
+    reader = _TripleReader(
+        EntityGraph(nodes, directory, collector.ends), Origin(file), source, collector
+    )
+    collector.ends.update(index(concepts))
+    annotations = Annotations([n for n in nodes if n not in collector.ends], directory, collector)
+    of_catalog = list(dcat.read(catalog, file, source, directory, collector)) if catalog else []
     readings = list(reader.readings())
     if concepts:
-        readings += skos.Vocabulary(concepts, file, source, directory, keeper).readings()
+        readings += skos.Vocabulary(concepts, file, source, directory, collector).readings()
     readings += annotations.records(Origin(file), source)
     readings += [*of_catalog, *reader.unused_triples()]
     has_records = any(not isinstance(reading, Finding) for reading in readings)
@@ -77,8 +79,10 @@ def read(
 
 
 class _TripleReader:
-    def __init__(self, graph: EntityGraph, origin: Origin, source: str, keeper: Keeper) -> None:
-        self._graph, self._origin, self._source, self._keeper = graph, origin, source, keeper
+    def __init__(
+        self, graph: EntityGraph, origin: Origin, source: str, collector: TripleCollector
+    ) -> None:
+        self._graph, self._origin, self._source, self._collector = graph, origin, source, collector
         self._skipped: Counter[str] = Counter()
 
     def readings(self) -> Iterator[Reading]:
@@ -87,9 +91,9 @@ class _TripleReader:
         for node, entity_type in graph.types.items():
             try:
                 if node in graph.broken:
-                    raise MalformedError(graph.broken[node])
+                    raise MalformedNodeError(graph.broken[node])
                 body = self._record(node, entity_type)
-            except MalformedError as error:
+            except MalformedNodeError as error:
                 yield self._rejection(node, str(error))
             else:
                 yield Record(body, self._origin, self._source)
@@ -119,10 +123,12 @@ class _TripleReader:
         for predicate in self._graph.nodes.get(node, {}).keys() - known - _DERIVED:
             if predicate.startswith(UNMAPPED):
                 key = unquote(predicate.removeprefix(UNMAPPED))
-                raise MalformedError(f'the key "{key}" is not in the context. Define or remove it.')
+                raise MalformedNodeError(
+                    f'the key "{key}" is not in the context. Define or remove it.'
+                )
             if predicate.startswith(_OURS):
                 cure = names.did_you_mean(shorten(predicate), map(shorten, known))
-                raise MalformedError(f"unknown property {shorten(predicate)}.{cure}")
+                raise MalformedNodeError(f"unknown property {shorten(predicate)}.{cure}")
         self._keep(node, entity_type, structure, known, body)
         if structure.is_named and (name := self._graph.own_name(node)):
             body.setdefault("name", name)
@@ -152,11 +158,11 @@ class _TripleReader:
             return predicate in derived or (predicate in known and not is_beyond_field)
 
         if kept.FIELD in structure.fields:
-            lines = self._keeper.lines(node, has, with_iri=body.get("iri") != node)
+            lines = self._collector.lines(node, has, with_iri=body.get("iri") != node)
             body |= {kept.FIELD: [*body.get(kept.FIELD, ()), *lines]} if lines else {}
         for predicate, values in graph.nodes.get(node, {}).items():
             for value in (each for each in values if not has(predicate, each)):
-                self._skipped[predicate] += not self._keeper.is_taken(node, predicate, value)
+                self._skipped[predicate] += not self._collector.is_taken(node, predicate, value)
 
     def _fields(
         self, node: str, entity_type: EntityType, structure: Structure, known: set[str]
@@ -178,7 +184,7 @@ class _TripleReader:
                     stated = (value for value in values if value not in derived)
                     held = [self._value(field, value) for value in stated]
                 if len(held) > 1 and not field.many:
-                    raise MalformedError(
+                    raise MalformedNodeError(
                         f"{node} has {len(held)} values of {shorten(predicate)}. Keep one."
                     )
                 if held:
@@ -216,7 +222,7 @@ class _TripleReader:
         for (start, end), columns in mappings.items():
             try:
                 body = self._edge(start, end, columns)
-            except MalformedError as error:
+            except MalformedNodeError as error:
                 yield self._rejection(str(end), str(error))
             else:
                 yield Record(body, self._origin, self._source)
@@ -251,7 +257,8 @@ class _TripleReader:
                     predicate
                     for predicate, values in graph.nodes[node].items()
                     for value in values
-                    if predicate not in taken and not self._keeper.is_taken(node, predicate, value)
+                    if predicate not in taken
+                    and not self._collector.is_taken(node, predicate, value)
                 )
         yield from keeping.left_out(self._skipped, str(self._origin.file))
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 from pyoxigraph import Literal, Quad
 
 from kg.findings import Finding, Origin
-from kg.formats.rdf.keeping import Keeper, is_plain, left_out
+from kg.formats.rdf.keeping import TripleCollector, is_plain, left_out
 from kg.formats.rdf.parsing import Value, classes_of, index, local_name
 from kg.model import identity, kept, names
 from kg.model.records import Reading, Record, Rejection
@@ -43,11 +43,11 @@ class Vocabulary:
         file: str,
         source: str,
         directory: Directory | None,
-        keeper: Keeper,
+        collector: TripleCollector,
     ) -> None:
         self._origin, self._source, self._directory = Origin(file), source, directory
-        self._nodes, self._keeper = index(triples), keeper
-        keeper.ends.update(self._nodes)
+        self._nodes, self._collector = index(triples), collector
+        collector.ends.update(self._nodes)
         for node, about in self._nodes.items():
             for forward, backward in _REVERSED.items():
                 for other in about.pop(forward, ()):
@@ -207,12 +207,12 @@ class Vocabulary:
                 return self._name_of(value) == parts[:1]
             return any(is_plain(value, text) for text in texts.get(predicate, ()))
 
-        lines = self._keeper.lines(node, has)
+        lines = self._collector.lines(node, has)
         self._skipped.update(
             predicate
-            for predicate, values in self._keeper.nodes[node].items()
+            for predicate, values in self._collector.nodes[node].items()
             for value in values
-            if not (has(predicate, value) or self._keeper.is_taken(node, predicate, value))
+            if not (has(predicate, value) or self._collector.is_taken(node, predicate, value))
         )
         return lines
 

@@ -58,7 +58,7 @@ class Naming(NamedTuple):
         return f"{self.type}:{self.full_name}"
 
 
-class Known(NamedTuple):
+class KnownName(NamedTuple):
     """A tool's name that a stored entity has."""
 
     text: str
@@ -67,7 +67,7 @@ class Known(NamedTuple):
     path: str
     id: str
 
-    def replaces(self, earlier: "Known") -> bool:
+    def replaces(self, earlier: "KnownName") -> bool:
         """Whether this replaces a name with the same text.
 
         It does, unless the tool's names are relative.
@@ -106,7 +106,7 @@ class LocationAlias(JsonStruct, frozen=True):
         return cls(binding.location, tool, platform, binding.service, binding.provisional)
 
 
-class Crawled(JsonStruct, frozen=True):
+class CrawledNames(JsonStruct, frozen=True):
     """The locations that a source has crawled, and its topics and subjects by their names there."""
 
     locations: Sequence[str] = ()
@@ -117,9 +117,9 @@ class Crawled(JsonStruct, frozen=True):
 class Identities(Protocol):
     """What the catalog has noted of other tools' names, and of merged entities."""
 
-    def known(self, text: str) -> list[Known]: ...
-    def names_of(self, entity_id: str) -> list[Known]: ...
-    def names_at(self, location: str) -> list[Known]: ...
+    def known(self, text: str) -> list[KnownName]: ...
+    def names_of(self, entity_id: str) -> list[KnownName]: ...
+    def names_at(self, location: str) -> list[KnownName]: ...
     def column_renames(self, entity_id: str) -> list[ColumnRename]: ...
     def sources_of(self, entity_id: str) -> set[str]: ...
     def defining_sources(self, entity_id: str) -> set[str]: ...

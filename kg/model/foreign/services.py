@@ -18,7 +18,7 @@ from kg.model.foreign.names import (
     REGISTRY,
     SQL,
     Binding,
-    Known,
+    KnownName,
     Location,
 )
 from kg.model.records import NewBinding
@@ -112,7 +112,7 @@ class Services:
         self._database = location
         return names.quote(self._of_databases)
 
-    def note_move(self, location: Location, earlier: list[Known]) -> None:
+    def note_move(self, location: Location, earlier: list[KnownName]) -> None:
         """If a location's only asset moves to a new location, the new one may use its service."""
         moved = [known for known in earlier if known.location != location.text]
         is_new = moved and all(each.location != location.text for each in self._bindings)
