@@ -90,6 +90,8 @@ def _ask(request: _Request) -> _Answer:
         return _Answer(error=f"There was no answer within {TIMEOUT:.0f} seconds.")
     except subprocess.CalledProcessError as error:
         return _Answer(error=f"Apprise stopped with the exit status {error.returncode}.")
+    except OSError as error:
+        return _Answer(error=f"Apprise could not be started: {error.strerror}.")
     return msgspec.json.decode(done.stdout, type=_Answer)
 
 

@@ -15,7 +15,7 @@ from kg import Catalog, ProposedError, UsageError
 from kg.runtime import messages
 from tests.builders import entity, load, table
 from tests.ledgers import ledger_bytes
-from tests.operations.test_inbox import column
+from tests.operations.test_inbox import column, store_of
 from tests.runtime.test_webhooks import LOOPBACK, receiver
 from tests.servers import InProcessServer, eventually
 
@@ -34,8 +34,11 @@ def serving(server):
 
 
 @contextmanager
-def mailbox(refusals=0):
-    """Yields a channel's URL, and the mails that it has taken after refusing some connections."""
+def mailbox(refusals=0, greets=None):
+    """Yields a channel's URL, and the mails that it has taken after refusing some connections.
+
+    It is silent until the event `greets` is set.
+    """
     mails, connections = [], []
 
     class Handler(socketserver.StreamRequestHandler):
@@ -43,6 +46,8 @@ def mailbox(refusals=0):
             connections.append(self)
             if len(connections) <= refusals:
                 return self.wfile.write(b"421 later\r\n")
+            if greets:
+                greets.wait(30)
             self.wfile.write(b"220 here\r\n")
             for line in self.rfile:
                 if line.upper().startswith(b"DATA"):
@@ -116,6 +121,24 @@ def test_one_ingestion_makes_one_mail_after_a_failure_and_none_after_a_restart(
             eventually(lambda: mails[1:])
         assert [mail["subject"] for mail in mails[1:]] == ["Catagraph: 1 update"]
         assert MARKUP in text_of(mails[1])
+
+
+def test_a_silent_channel_delays_no_other_and_a_stop_repeats_no_message(tmp_path, monkeypatch):
+    monkeypatch.setattr("kg.runtime.notifying.QUIET", 0)
+    folder, greets = tmp_path / "data", threading.Event()
+    with mailbox(greets=greets) as (slow_url, slow), mailbox() as (url, mails):
+        with InProcessServer(folder), Catalog.open(folder) as catalog:
+            load(catalog, entity("team", "etl"), table("t", owners=["etl"]))
+            catalog.add_channel("a-slow", "team:etl", slow_url, allow=LOOPBACK)
+            catalog.add_channel("b-quick", "team:etl", url, allow=LOOPBACK)
+            catalog.rename("t", "u")
+            eventually(lambda: mails)
+            assert (slow, catalog.channels()[0].failures) == ([], 0)
+            greets.set()
+            eventually(lambda: slow)
+        with Catalog.open(folder) as catalog:
+            stored = store_of(catalog).ledger.notifications.channels()
+        assert [each.delivered for each in stored] == [1, 1]
 
 
 def test_a_proposal_reaches_its_owners_channel_and_a_webhook(server, monkeypatch):

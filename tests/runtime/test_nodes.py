@@ -8,10 +8,11 @@ import psycopg
 import pytest
 
 from kg import Catalog
-from tests.builders import load, table
+from tests.builders import entity, load, table
 from tests.connectors.brokers import Broker
 from tests.connectors.crawls import file_database
 from tests.connectors.test_configuration import configure, logged
+from tests.runtime.test_messages import mailbox
 from tests.runtime.test_publishing import TOPIC, published
 from tests.runtime.test_webhooks import LOOPBACK, names_in, receiver
 from tests.servers import Server, eventually
@@ -102,6 +103,21 @@ def test_work_is_done_once_and_is_handed_over_at_a_stop(cluster, tmp_path):
         assert [(line["kind"], line["count"]) for line in logged(node, "expired")] == [
             ("entities", 1)
         ]
+
+
+def test_two_nodes_send_a_message_once(cluster):
+    first, second = cluster.start(2)
+    there, here = cluster.on(first), cluster.on(second)
+    with mailbox() as (url, mails):
+        load(here, entity("team", "etl"), *(table(name, owners=["etl"]) for name in "ab"))
+        here.add_channel("mail", "team:etl", url, allow=LOOPBACK)
+        load(here, table("a", deprecated=True), table("b", deprecated=True), source="x")
+        assert there.inbox().news == here.inbox().news == []  # Each node works out the news.
+        eventually(lambda: mails)
+        assert first.stop() == 0
+        here.rename("a", "c")
+        eventually(lambda: cluster.rows("SELECT delivered FROM channels") == [(3,)])
+    assert [mail["subject"] for mail in mails] == ["Catagraph: 2 updates", "Catagraph: 1 update"]
 
 
 @pytest.mark.full
