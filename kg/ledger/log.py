@@ -69,12 +69,12 @@ class Log:
             WHERE log.sequence > ? AND log.sequence <= ? AND coalesce(type, '') <> ?"""
         return self._db.column(sql, after, through, LINEAGE)
 
-    def later_versions(self, after: int, through: int) -> list[LogRow]:
-        """The rows in this range that change an entity which existed before, and is no edge."""
-        sql = """SELECT log.sequence, time, log.id, kind FROM log JOIN entities USING (id)
-            WHERE log.sequence > ? AND log.sequence <= ? AND kind <> 'created' AND type <> ?
-            ORDER BY log.sequence"""
-        rows = self._db.rows(sql, after, through, LINEAGE)
+    def later_or_tagged_versions(self, after: int, through: int) -> list[LogRow]:
+        """The rows in this range that change an entity, or create one with tags. No edge's."""
+        sql = f"""SELECT log.sequence, time, log.id, kind FROM log JOIN entities USING (id)
+            WHERE log.sequence > ? AND log.sequence <= ? AND type <> ?
+            AND (kind <> 'created' OR {self._db.dialect.document_has}) ORDER BY log.sequence"""
+        rows = self._db.rows(sql, after, through, LINEAGE, b'"tagFQN"')
         return [LogRow(sequence, time, at, ChangeKind(kind)) for sequence, time, at, kind in rows]
 
     def has_changed(self, types: Collection[str], after: int, through: int) -> bool:

@@ -89,9 +89,9 @@ class Channel(JsonStruct, frozen=True):
 
 
 def news_of(
-    before: Entity, after: Entity, renamed: Sequence[ColumnRename], lookup: Lookup
+    before: Entity, after: Entity, renamed: Sequence[ColumnRename]
 ) -> Iterator[tuple[Topic, str]]:
-    """The topic and the text of each piece of news in the step from one version to the next."""
+    """The schema changes and the deprecation in the step from one version to the next."""
     if before.deleted != after.deleted:
         if "cg:Asset" in after.type.classes:
             yield "schema", "It was deleted." if after.deleted else "It was restored."
@@ -102,11 +102,7 @@ def news_of(
     if new.get("deprecated") and not old.get("deprecated"):
         note = " ".join(new.get("deprecationNote", "").split())[:_LONGEST_NOTE]
         yield "deprecation", f"It was deprecated. {note}".strip()
-    has = _columns(after)
-    had = {
-        key if key in has else _folded(renames.todays_path(key, renamed)): column
-        for key, column in _columns(before).items()
-    }
+    had, has = _matched_columns(before, after, renamed)
     if _is_first_sight(had, has):
         has = {key: column for key, column in has.items() if key in had}
     changes = [*_column_changes(had, has)]
@@ -114,15 +110,36 @@ def news_of(
         changes.insert(0, f"It was renamed from {old['name']}.")
     if changes:
         yield "schema", " ".join(changes)
+
+
+def new_personal_data(
+    before: Entity | None, after: Entity, renamed: Sequence[ColumnRename], lookup: Lookup
+) -> str | None:
+    """The text of the news, if a version has personal data that an earlier one lacked."""
+    if after.deleted:
+        return None
+    had, has = _matched_columns(before, after, renamed) if before else ({}, _columns(after))
     personal = [
         names.join(path)
         for key, (path, column) in has.items()
         if _is_personal(column, lookup) and not (key in had and _is_personal(had[key][1], lookup))
     ]
     if personal:
-        yield "personal-data", _listed("New personal data", personal)
-    elif _is_personal(new, lookup) and not _is_personal(old, lookup):
-        yield "personal-data", "It was tagged as personal data."
+        return _listed("New personal data" if before else "It is new, with personal data", personal)
+    if _is_personal(after.document, lookup):
+        if not before:
+            return "It is new, and tagged as personal data."
+        if not _is_personal(before.document, lookup):
+            return "It was tagged as personal data."
+    return None
+
+
+def is_first_load(before: Entity | None, after: Entity) -> bool:
+    """Whether an entity, or the full list of its columns, has only just come into the catalog."""
+    if before is None or before.document.get("placeholder"):
+        return True
+    has = _columns(after)
+    return bool(has) and _is_first_sight(_columns(before), has)
 
 
 _Columns = dict[Path, tuple[Path, Document]]
@@ -136,6 +153,18 @@ def _folded(path: Path) -> Path:
 def _columns(entity: Entity) -> _Columns:
     found = samples.fields_in(entity.type.structure, entity.document)
     return {_folded(path): (path, column) for path, column in found}
+
+
+def _matched_columns(
+    before: Entity, after: Entity, renamed: Sequence[ColumnRename]
+) -> tuple[_Columns, _Columns]:
+    """The columns of two versions. A renamed column has the same key in both."""
+    has = _columns(after)
+    had = {
+        key if key in has else _folded(renames.todays_path(key, renamed)): column
+        for key, column in _columns(before).items()
+    }
+    return had, has
 
 
 def _has_type(column: Document) -> bool:

@@ -9,7 +9,8 @@ import sys
 import threading
 import time
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from weakref import WeakKeyDictionary
@@ -20,11 +21,11 @@ from kg.graph.results import Problem
 from kg.ledger.approvals import ProposalEvents, Proposals
 from kg.ledger.ledger import Ledger
 from kg.ledger.news import Cursors, Recipients, Span, StoredNews
-from kg.model import identity, renames
+from kg.model import filters, identity, renames
 from kg.model.actors import SCHEDULE, local_admin
 from kg.model.contracts import CONTRACT
 from kg.model.entities import Entity
-from kg.model.news import OUTCOME, REQUEST, news_of, person_key
+from kg.model.news import OUTCOME, REQUEST, is_first_load, new_personal_data, news_of, person_key
 from kg.model.quality import CASE, FAILING, STATUS
 from kg.model.times import now
 from kg.operations.base import Session
@@ -39,6 +40,8 @@ _LONGEST_HOLD = 3_600_000
 """Ingestions that keep overlapping hold the news back for no longer than this."""
 _UNSAVED_CHANGES = 1000
 """Until the cursors have passed this many changes with no news, they move only in memory."""
+_MOST_NEW_ASSETS = 10
+"""More new assets with personal data, in one write and one container, are told as a count."""
 _QUICK, _REST = 0.05, 10
 """In a server, a look at health that is not quick is followed by a pause ten times as long."""
 
@@ -153,20 +156,60 @@ def _settled(ledger: Ledger, after: int, spans: list[Span]) -> int:
 def _of_changes(
     ledger: Ledger, audience: Audience, after: int, through: int, spans: list[Span]
 ) -> Iterator[_Found]:
-    """What an ingestion does to an entity that it has just created is not news."""
-    lookup, starts = cache(ledger.entity), [span.after for span in spans]
-    for row in ledger.log.later_versions(after, through):
-        versions, entity = ledger.log.versions(row), lookup(row.id)
-        if len(versions) < 2 or not entity or ledger.identities.survivor(row.id) != row.id:
+    """In an entity that an ingestion has just created, only personal data is news."""
+    log, lookup, starts = ledger.log, cache(ledger.entity), [span.after for span in spans]
+    first_loads: dict[tuple[int, int], dict[str, str]] = defaultdict(dict)
+    for row in log.later_or_tagged_versions(after, through):
+        new, entity = log.version_at(row.id, row.sequence), lookup(row.id)
+        if not (new and entity) or ledger.identities.survivor(row.id) != row.id:
             continue
-        new, old = versions
         earlier = reversed(spans[: bisect_left(starts, row.sequence)])
         span = next((each for each in earlier if row.sequence <= each.through), None)
-        if span and not _is_known(ledger.log.version_at(row.id, span.after)):
+        start, end = (span.after, span.through) if span else (row.sequence - 1, row.sequence)
+        old, at_start = log.version_at(row.id, row.sequence - 1), log.version_at(row.id, start)
+        if is_first := is_first_load(at_start, new):
+            first_loads[start, end].setdefault(row.id, new.updated_by)
+        if not (old and _is_known(at_start)):
             continue
-        for topic, text in news_of(old, new, renames.of(ledger.statements(row.id)), lookup):
+        renamed = renames.of(ledger.statements(row.id))
+        found = [*news_of(old, new, renamed)]
+        if not is_first and (text := new_personal_data(old, new, renamed, lookup)):
+            found.append(("personal-data", text))
+        for topic, text in found:
             news = StoredNews(row.time, topic, text, new.updated_by, row.id)
-            yield news, audience.of(entity, topic, span.through if span else row.sequence)
+            yield news, audience.of(entity, topic, end)
+    for (start, end), authors in first_loads.items():
+        yield from _of_first_load(ledger, audience, start, min(end, through), authors)
+
+
+def _of_first_load(
+    ledger: Ledger, audience: Audience, start: int, end: int, authors: Mapping[str, str]
+) -> Iterator[_Found]:
+    """The personal data in the entities that one write has brought, which `authors` has by id.
+
+    They are grouped by their nearest container from before the write. A new service has none,
+    and is no news. A large group is one piece of news, of that container.
+    """
+    log, lookup = ledger.log, cache(ledger.entity)
+    existed = cache(lambda entity_id: log.version_at(entity_id, start) is not None)
+    groups: dict[str, list[StoredNews]] = defaultdict(list)
+    time = log.rows(end - 1, end)[0].time
+    for entity_id, author in authors.items():
+        entity = log.version_at(entity_id, end)
+        if not entity or "cg:Asset" not in entity.type.classes:
+            continue
+        _, *containers = filters.containers(entity, lookup)
+        if container_id := next(filter(existed, containers), None):
+            before, renamed = log.version_at(entity_id, start), ledger.statements(entity_id)
+            if text := new_personal_data(before, entity, renames.of(renamed), lookup):
+                news = StoredNews(time, "personal-data", text, author, entity_id)
+                groups[container_id].append(news)
+    for container_id, group in groups.items():
+        text = f"New personal data in {len(group):,} of its assets."
+        summary = group[0]._replace(text=text, entity_id=container_id)
+        for news in group if len(group) <= _MOST_NEW_ASSETS else [summary]:
+            if subject := lookup(news.entity_id):
+                yield news, audience.of(subject, news.topic, end)
 
 
 def _is_known(entity: Entity | None) -> bool:

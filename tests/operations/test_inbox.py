@@ -110,6 +110,23 @@ def test_a_first_load_is_not_news(catalog, atomic):
     assert told(catalog) == []
 
 
+def test_personal_data_in_a_new_asset_is_told_without_a_flood(wh):
+    run(wh, "cy", Follow("wh"))
+    load(wh, table("plain", column("id")), table("leads", column("phone", tags=PII), column("id")))
+    assert told(wh, "cy") == ["leads: It is new, with personal data: phone."]
+    load(wh, table("copy", column("tel")), edge("leads", "copy", {"tel": ["phone"]}))
+    load(wh, table("bare"))
+    load(wh, table("bare", column("ssn", tags=PII)), table("whole", tags=PII))
+    assert sorted(told(wh, "cy")) == [
+        "bare: New personal data: ssn.",
+        "copy: It is new, with personal data: tel.",
+        "whole: It is new, and tagged as personal data.",
+    ]
+    load(wh, *(table(f"wh.db.s{n % 3}.t{n}", column("ssn", tags=PII)) for n in range(30)))
+    assert told(wh, "cy") == ["db: New personal data in 30 of its assets."]
+    assert told(wh) == []
+
+
 def test_no_one_is_told_of_their_own_edit(wh):
     run(wh, "ann@example.com", Edit("raw.id", tags=("PII.Sensitive",)))
     run(wh, "ann", Edit("raw.email", tags=("PII.Sensitive",)))
