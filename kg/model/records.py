@@ -181,7 +181,9 @@ class SheetCell(NamedTuple):
     """Its column's letter and heading, for messages."""
     text: str
     meant: str | None = None
-    """The field that was probably meant, if the heading is not that of a property."""
+    """The field that the heading may mean, if it is not that of a property."""
+    is_day_first: bool | None = None
+    """How to read 01/02/2031, if the other dates in its column tell."""
 
 
 class SheetRow(NamedTuple):

@@ -25,9 +25,19 @@ PROPERTY = "extension."
 TAGS, TERMS, TIER, OTHER_TAGS = LABELS = ("tags", "terms", "tier", "otherTags")
 """The keys of the cells that each hold a part of `tags`. The last is the tags beside a tier."""
 GLOSSARY_TYPES = ("glossary", "glossaryTerm")
+OWNER_TYPES = ("team", "user")
+CREATED_TYPES = (*GLOSSARY_TYPES, *OWNER_TYPES)
+"""The types of which a row may name a new entity."""
 OF_ALL = ("displayName", "description", "owners", TAGS, TERMS, "domains")
 OF_TERMS = ("synonyms", "relatedTerms", "reviewers")
 """The keys of the cells that an export writes, besides the users' own properties."""
+OF_OWNERS = ("email", "contact", "timezone", "teams", "teamType", "parents")
+"""Fields of teams and users. For any other type, these headings name properties."""
+UNEXPORTED = (
+    *(TIER, "dataProducts", "references", "deprecated", "deprecationNote"),
+    *("retentionPeriod", "sourceUrl", "expiresAt", *OF_OWNERS),
+)
+"""The keys of which an export writes only the fingerprints, in case someone adds their columns."""
 
 ERRORS = re.compile(r"#(N/A|NAME\?|REF!|VALUE!|DIV/0!|NUM!|NULL!|SPILL!)")
 _STARTS_A_FORMULA = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
@@ -36,6 +46,7 @@ _CONVERTED = re.compile(rf"(?=.*\d)(?:{_MONTH}|[ap]m|[\d\s.,:/%$€£()+etz-])+|
 """What a spreadsheet turns into a number, a date or a truth value."""
 _LONGEST_CONVERTED = 40
 _SEPARATOR = re.compile(r"(?<!\\);|\n")
+_LINE_BREAK = re.compile(r"\r\n?|[\u2028\u2029]")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f]")
 _FINGERPRINTS = re.compile(r"r[0-9a-f]{12}(-[0-9a-f]{14})*")
 
@@ -78,7 +89,7 @@ def items_in(text: str) -> list[str]:
 
 def plain(text: str) -> str:
     """Text without what a spreadsheet may drop or respell: outer space and control characters."""
-    return _INVISIBLE.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).strip()
+    return _INVISIBLE.sub("", _LINE_BREAK.sub("\n", text)).strip()
 
 
 def _digest(text: str, size: int) -> str:
@@ -104,10 +115,6 @@ def fingerprints(name: str, cells: Mapping[str, str]) -> str:
 
 def are_fingerprints(text: str) -> bool:
     return bool(_FINGERPRINTS.fullmatch(text))
-
-
-def is_fingerprinted(key: str) -> bool:
-    return key in OF_ALL or key in OF_TERMS or key.startswith(PROPERTY)
 
 
 def was_exported(text: str, key: str, exported: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 
 from kg.errors import UsageError
@@ -28,6 +29,7 @@ _SPELT = re.compile(
     r"(\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]{1,2}(\d{1,4})(?:[T, ]+(\d.*))?",
     re.I | re.ASCII,
 )
+_TWO_NUMBERS = re.compile(r"(\d\d?)[-/](\d\d?)[-/]\d{4}", re.ASCII)
 _CLOCK = re.compile(r"^(\d\d?)(:[\d:.]+)\s*([AP]M)?", re.I)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
@@ -99,7 +101,16 @@ def as_written_in_records(text: str, form: str, *, is_utc: bool = False) -> str:
     return moment.replace(tzinfo=moment.tzinfo or UTC).isoformat().replace("+00:00", "Z")
 
 
-def as_iso(text: str) -> str:
+def is_day_first(texts: Iterable[str]) -> bool | None:
+    """The order of day and month in a column's dates, if some prove it and none contradicts it."""
+    pairs = [(int(each[1]), int(each[2])) for each in map(_TWO_NUMBERS.match, texts) if each]
+    orders = {
+        first > 12 for first, second in pairs if min(first, second) <= 12 < max(first, second)
+    }
+    return orders.pop() if len(orders) == 1 else None
+
+
+def as_iso(text: str, *, is_day_first: bool | None = None) -> str:
     """Respells a date as spreadsheets show it, with any time after it.
 
     Raises `ValueError`, with a message for the user, if it is no date or could be two.
@@ -117,6 +128,8 @@ def as_iso(text: str) -> str:
         month, day, year = first, second, third
     elif second.isalpha() or mark == "." or int(first) > 12 or int(first) == int(second):
         day, month, year = first, second, third
+    elif is_day_first is not None:
+        day, month, year = (first, second, third) if is_day_first else (second, first, third)
     else:
         raise ValueError(f'"{text}" is ambiguous: the day or the month may come first. {cure}')
     try:

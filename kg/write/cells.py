@@ -86,20 +86,19 @@ class CellReader:
         """Returns `held` itself if the cell changes nothing."""
         key, known = cell.key, sheets.field_of(place.structure, cell.key)
         now = sheets.plain(self._values.text(known, held))
-        text = sheets.unescaped(cell.text) if row.is_csv else cell.text
+        text = sheets.plain(sheets.unescaped(cell.text) if row.is_csv else cell.text)
         # Saving as Windows-1252 puts a question mark for each character that it lacks.
-        spellings = (now, now.encode("cp1252", "replace").decode("cp1252"))
-        if sheets.plain(text) in spellings or sheets.plain(cell.text) in spellings:
+        spellings = (now, now.encode("cp1252", "replace").decode("cp1252") if row.is_csv else now)
+        if text in spellings or sheets.plain(cell.text) in spellings:
             return held
-        is_checked = bool(row.exported) and sheets.is_fingerprinted(key)
-        has_moved = is_checked and not sheets.was_exported(now, key, row.exported)
+        has_moved = bool(row.exported) and not sheets.was_exported(now, key, row.exported)
         if not is_edited(row, cell):
             change.outdated += [cell] * has_moved
             return held
         is_cleared = cell.text.lower() == CLEAR
         if not (is_cleared and not now):
             _require_settable(place, cell, known)
-        value = None if is_cleared else self._parsed(row, key, text, known, held)
+        value = None if is_cleared else self._parsed(row, cell._replace(text=text), known, held)
         if key in LABELS and value:  # A tag that lineage brings here stays a derived one.
             derived = self._values.labels(place, derived=True)
             value = [iri for iri in value if iri not in derived]
@@ -114,7 +113,8 @@ class CellReader:
             )
         return value
 
-    def _parsed(self, row: SheetRow, key: str, text: str, known: Field | None, held: Any) -> Any:
+    def _parsed(self, row: SheetRow, cell: SheetCell, known: Field | None, held: Any) -> Any:
+        key, text = cell.key, cell.text
         if known is None:  # A property that no model declares keeps its kind, if the text allows.
             with suppress(ValueError):
                 return _plain_value(row, text, _KINDS.get(type(held), "string"))
@@ -128,7 +128,7 @@ class CellReader:
             targets = {TERMS: ("glossaryTerm",), TIER: ("tag",)}.get(key, known.targets)
             values = [*dict.fromkeys(i for e in items for i in self._iris(e, known, targets))]
         else:
-            values = [_field_value(row, each, known) for each in items]
+            values = [_field_value(row, cell._replace(text=each), known) for each in items]
         if not values:
             raise ValueError(f"it lists nothing. To remove all, write {CLEAR}.")
         if key == "expiresAt" and (expiry_of({key: values[0]}) or 0) <= times.now():
@@ -158,9 +158,12 @@ def _key_in(place: Place, cell: SheetCell) -> str:
     """The cell's key, with a property's name as the entity or its model spells it."""
     if not cell.key.startswith(PROPERTY):
         return cell.key
+    is_of_owners = cell.meant in sheets.OF_OWNERS
+    if is_of_owners and cell.meant in place.structure.fields:
+        return cell.meant
     own = sheets.properties_of(place)
     alike = [each for each in own if sheets.loose(each) == sheets.loose(cell.key)]
-    if cell.meant and not alike:
+    if cell.meant and not (alike or is_of_owners):
         raise ValueError(
             f'unknown heading. Did you mean "{cell.meant}"? For a new property, write "{cell.key}".'
         )
@@ -182,11 +185,12 @@ def _require_settable(place: Place, cell: SheetCell, known: Field | None) -> Non
         raise ValueError(f"{what} has no {name}. Empty the cell.")
 
 
-def _field_value(row: SheetRow, text: str, known: Field) -> Any:
+def _field_value(row: SheetRow, cell: SheetCell, known: Field) -> Any:
     if known.is_time:
-        return times.as_written_in_records(times.as_iso(text), known.form["format"], is_utc=True)
+        spelt = times.as_iso(cell.text, is_day_first=cell.is_day_first)
+        return times.as_written_in_records(spelt, known.form["format"], is_utc=True)
     kind = known.form.get("type")
-    return _plain_value(row, text, kind if isinstance(kind, str) else "string")
+    return _plain_value(row, cell.text, kind if isinstance(kind, str) else "string")
 
 
 def _plain_value(row: SheetRow, text: str, kind: str) -> Any:

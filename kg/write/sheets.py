@@ -15,9 +15,10 @@ from kg.model.finder import Subject, find, find_entity
 from kg.model.limits import MAX_NAME_PARTS
 from kg.model.records import SheetCell, SheetRow
 from kg.model.references import locate
-from kg.model.sheets import COLUMN, GLOSSARY_TYPES
+from kg.model.sheets import COLUMN, CREATED_TYPES, GLOSSARY_TYPES, OWNER_TYPES
 from kg.model.statements import EDITS, PEOPLE
 from kg.model.structure import Document
+from kg.model.types import EntityType
 from kg.progress import tracked
 from kg.write import cells, curation
 from kg.write.batch import Batch, Batches, WriteContext
@@ -34,7 +35,7 @@ _GLOSSARY, _TERM = GLOSSARY_TYPES
 class _Edit:
     row: SheetRow
     subject: Subject | None
-    """`None` for a glossary or a term that is still to be made."""
+    """`None` for an entity that is still to be made."""
     change: RowChange = field(default_factory=RowChange)
 
     def finding(self, message: str) -> Finding:
@@ -61,7 +62,7 @@ class SheetEdits:
         self.refused: list[Finding] = []
 
     def batches(self) -> Batches[list[Finding]]:
-        """Terms come first and together, as any row may refer to one. Returns the warnings."""
+        """Terms and owners come first and together, as any row may name one. Returns warnings."""
         context, outdated = self._context, []
         edits, done = self._located(), 0
         for some in _in_batches(edits):
@@ -104,14 +105,14 @@ def _contradiction(cell: SheetCell, other: SheetRow) -> str:
 
 def _in_batches(edits: list[_Edit]) -> Iterator[list[_Edit]]:
     """The rows of one entity stay together, so that it gets one version."""
-    of_terms, by_entity = [], defaultdict(list)
+    first, by_entity = [], defaultdict(list)
     for edit in edits:
-        if edit.subject is None or edit.subject.entity.type.name in GLOSSARY_TYPES:
-            of_terms.append(edit)
+        if edit.subject is None or edit.subject.entity.type.name in CREATED_TYPES:
+            first.append(edit)
         else:
             by_entity[edit.subject.entity.id].append(edit)
-    if of_terms:
-        yield of_terms
+    if first:
+        yield first
     batch: list[_Edit] = []
     for own in by_entity.values():
         batch += own
@@ -143,16 +144,19 @@ class _RowFinder:
         self._missing: dict[tuple[str, ...], str] = {}
 
     def subject(self, row: SheetRow) -> Subject | None:
-        """`None` for a new glossary or term."""
+        """`None` for a new glossary, term, team or user."""
         kind = self._types.get(sheets.loose(row.type))
         if row.column:
             if isinstance(holder := self._holder(row.name), str):
                 cure = "" if holder.endswith("?") else ' Give its name under "table".'
                 raise UsageError(holder + cure)
             found = self._part(holder, [row.column]) or self._part(holder, names.split(row.column))
-            return found or find(self._draft, f"{holder.typed_name}.{row.column}")
+            return found or self._former_part(holder, row.column)
         if kind in GLOSSARY_TYPES:
             return self._term(row, kind)
+        if kind in OWNER_TYPES:
+            known = _existing(self._draft, *_to_create(self._draft, row))
+            return find(self._draft, known.id) if known else None
         *above, last = names.split(row.name)
         if above and not kind and (row.type in _OF_PARTS or not self._draft.named(row.name)):
             holder = self._holder(names.join(above))
@@ -189,6 +193,14 @@ class _RowFinder:
         iri = self._parts(holder.id).find(identity.iri(holder.id, path))
         return Subject(holder, tuple(identity.path_of(iri))) if iri else None
 
+    def _former_part(self, holder: Entity, name: str) -> Subject:
+        """The column that has been renamed, or is spelt a little otherwise."""
+        with suppress(NotFoundError):
+            return find(self._draft, f"{holder.typed_name}.{name}")
+        known = [names.join(identity.path_of(iri)) for iri in holder.parts]
+        hint = names.did_you_mean(name, known) or " Correct the name: a sheet adds no column."
+        raise NotFoundError(f'The {holder} has no column "{name}".{hint}')
+
     def _term(self, row: SheetRow, kind: str) -> Subject | None:
         if len(parts := names.split(row.name)) > MAX_NAME_PARTS:
             raise UsageError(f"A full name has at most {MAX_NAME_PARTS} parts. Shorten it.")
@@ -200,13 +212,24 @@ class _RowFinder:
             )
         if kind == _GLOSSARY and parts[1:]:
             raise UsageError("A glossary's name that holds a dot needs double quotes around it.")
-        known = _glossary_entry(self._draft, parts)
+        known = _existing(self._draft, *_to_create(self._draft, row))
         return find(self._draft, known.id) if known else None
 
 
-def _glossary_entry(draft: Draft, parts: list[str]) -> Entity | None:
-    """The glossary or the term that has or had this name, in any letter case."""
-    kind = draft.model.types[_TERM if parts[1:] else _GLOSSARY]
+def _to_create(draft: Draft, row: SheetRow) -> tuple[EntityType, list[str]]:
+    """The type and the name of a row that may create its entity. A user's name may hold dots."""
+    parts = names.split(row.name)
+    if (kind := sheets.loose(row.type)) in OWNER_TYPES:
+        return draft.model.types[kind], [row.name] if parts[1:] else parts
+    return _glossary_type(draft, parts), parts
+
+
+def _glossary_type(draft: Draft, parts: list[str]) -> EntityType:
+    return draft.model.types[_TERM if parts[1:] else _GLOSSARY]
+
+
+def _existing(draft: Draft, kind: EntityType, parts: list[str]) -> Entity | None:
+    """The entity that has or had this name, in any letter case."""
     alike = (each for each in draft.in_any_case(names.join(parts)) if each.type is kind)
     return locate(draft, kind, parts) or next(alike, None)
 
@@ -240,35 +263,30 @@ class SheetBatch(Batch):
         self.edits = [each for each in self.edits if each not in faults]
 
     def _create(self) -> dict[_Edit, list[Finding]]:
-        """Makes the new terms, each after its parent."""
+        """Makes the new entities, each after its parent."""
         faults = {}
         new = (each for each in self.edits if each in self._new)
         for edit in sorted(new, key=lambda each: len(names.split(each.row.name))):
             edit.subject = None
             try:
-                edit.subject = Subject(self._ensured(names.split(edit.row.name)))
+                edit.subject = Subject(self._ensured(*_to_create(self.draft, edit.row)))
             except RefusedError as error:
                 faults[edit] = [
                     edit.finding(f"{edit.row.label}: {e.message}") for e in error.findings
                 ]
         return faults
 
-    def _ensured(self, parts: list[str]) -> Entity:
-        """Finds or makes a term, and its glossary. A parent term has to be there."""
-        draft, above = self.draft, parts[:-1]
-        if found := _glossary_entry(draft, parts):
+    def _ensured(self, kind: EntityType, parts: list[str]) -> Entity:
+        """Finds or makes an entity, and a term's glossary. A parent term has to be there."""
+        draft, above, parent = self.draft, parts[:-1], None
+        if found := _existing(draft, kind, parts):
             return found
-        parent = (
-            self._ensured(above) if len(above) == 1 else above and _glossary_entry(draft, above)
-        )
-        if above and not parent:
+        if len(above) == 1:
+            parent = self._ensured(_glossary_type(draft, above), above)
+        elif above and not (parent := _existing(draft, kind, above)):
             message = f'there is no term "{names.join(above)}". Give it a row, or correct the name.'
             raise RefusedError([Finding(message)])
-        kind, holder = (
-            draft.model.types[_TERM if above else _GLOSSARY],
-            parent.id if parent else None,
-        )
-        return curation.create(draft, kind, parts[-1], holder, self._author)
+        return curation.create(draft, kind, parts[-1], parent.id if parent else None, self._author)
 
     def _revise(self) -> dict[_Edit, list[Finding]]:
         reader, faults = CellReader(self.draft), {}

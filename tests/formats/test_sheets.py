@@ -205,6 +205,23 @@ def test_a_cell_that_both_sides_changed_is_a_conflict(small, saved, is_workbook)
     )
 
 
+@pytest.mark.parametrize(
+    "heading, theirs, mine",
+    [
+        ("tier", "Tier1", "Tier3"),
+        ("deprecation note", "Use sales.", "Use copy."),
+        ("source url", "https://a.example", "https://b.example"),
+        ("expires at", "2131-01-01", "2132-01-01"),
+    ],
+)
+def test_a_column_that_is_added_to_an_export_has_conflicts_too(small, heading, theirs, mine):
+    old = exported(small)[ORDERS]
+    stored(small, f"name,{heading}\norders,{theirs}\n")
+    [refused] = ingest(small, as_csv([old | {heading: mine}])).refused
+    assert f'"{heading}": conflict' in refused.message
+    assert stored(small, as_csv([exported(small)[ORDERS] | {heading: mine}])).updated == 1
+
+
 def test_an_old_export_undoes_nothing(small):
     rows = exported(small)
     rows["orders.id"]["description"] = "Key."
@@ -220,6 +237,17 @@ def test_an_old_export_undoes_nothing(small):
 def test_saving_as_windows_1252_does_not_spoil_other_characters(small):
     small.edit("orders", description="Größe ✅")
     assert stored(small, as_csv(exported(small).values()).encode("cp1252", "replace")).updated == 0
+
+
+def test_a_line_separator_that_is_saved_as_a_line_break_is_no_edit(small):
+    small.edit("orders", description="a\u2028b")
+    assert stored(small, as_csv([exported(small)[ORDERS] | {"description": "a\nb"}])).updated == 0
+
+
+def test_a_workbook_keeps_every_character_so_its_question_mark_is_an_edit(small):
+    small.edit("orders", description="Checked ✅")
+    stored(small, workbook(S=[["name", "description"], ["orders", "Checked ?"]]))
+    assert small.get("orders")["description"] == "Checked ?"
 
 
 CLEAN = 'name,description,tags\norders,"Größe, netto; €",Tier.Tier1\n'
@@ -247,7 +275,9 @@ def test_a_sheet_as_people_save_it(small, content):
 
 
 @pytest.mark.parametrize(
-    "content", [CLEAN.encode(), workbook(S=csv.reader(io.StringIO(CLEAN)))], ids=len
+    "content",
+    [CLEAN.encode(), b"name\tcost centre\norders\t7", workbook(S=csv.reader(io.StringIO(CLEAN)))],
+    ids=len,
 )
 def test_a_sheet_is_known_without_its_suffix(small, content):
     assert load(small, io.BytesIO(content)).updated == 1
@@ -334,6 +364,25 @@ def test_values_in_other_spellings(typed):
     )
 
 
+@pytest.mark.parametrize(
+    "others, due",
+    [
+        (["25/03/2031"], "2031-05-04"),
+        (["3/25/2031 1:05 PM"], "2031-04-05"),
+        (["25/03/2031", "3/25/2031"], None),
+        (["25.3.2031", "99/99/2031"], None),
+    ],
+)
+def test_the_other_dates_of_a_column_tell_if_the_day_comes_first(typed, others, due):
+    ingest(typed, "name,due\norders,4/5/2031\n" + "".join(f"copy,{each}\n" for each in others))
+    assert typed.get("orders").get("extension", {}).get("due") == due
+
+
+def test_control_characters_are_not_stored(small):
+    stored(small, "name,description\norders,Padded.\0\n")
+    assert small.get("orders")["description"] == "Padded."
+
+
 def test_rows_are_refused_one_by_one_with_their_place(typed):
     for name, heading, text, cause in [
         ("orders", "due", "01/02/2031", "ambiguous: the day or the month"),
@@ -363,7 +412,8 @@ def test_rows_are_refused_one_by_one_with_their_place(typed):
     "row, cause",
     [
         ("ordrs,,x", 'column A "table", column B "column": No table named "ordrs". Did you mean'),
-        ("orders,emial,x", 'Did you mean "email"?'),
+        ("orders,emial,x", 'orders has no column "emial". Did you mean "email"?'),
+        ("orders,weight,x", "a sheet adds no column"),
         (",id,x", 'Fill in column A "table"'),
         ("orders,id,x, y", "column D has no heading"),
     ],
@@ -448,7 +498,7 @@ def _other_archive():
         ("", "none of the first 30 rows has headings"),
         ('name,description\norders,"open\ncopy,"b"\n', "s.csv:2: a quotation mark"),
         ("name,owner,Owners\n", "mean the same"),
-        ("name*,teamType*\nx,y\n", "only those of assets and terms"),
+        ("name*,testDefinition*\nx,y\n", "of test cases and of lineage are not read"),
         (_with_a_stray_cell(), "reaches to XFD1048576"),
         (_other_archive(), "Save it as .xlsx"),
         (workbook(S=[])[:-30], "Save it as .xlsx"),
@@ -539,6 +589,44 @@ def test_openmetadatas_assets(small, content):
     key, orders = small.get("orders.id"), small.get("orders")
     assert (key["description"], tags(key)) == ("Key.", ["Words.Order"])
     assert (orders["description"], tags(orders)) == ("Old.", ["Tier.Tier2"])
+
+
+TEAMS = (
+    "name*,displayName,description,teamType*,parents*,Owner,isJoinable,defaultRoles,policies\n"
+    "Depot,,Crates.,Group,Supply,adam.smith,true,,\n"
+    "Supply,,,Department,Organization,,,,\n"
+)
+USERS = (
+    "name*,displayName,description,email*,timezone,isAdmin,teams*,Roles\n"
+    "adam.smith,Adam,,adam@shop.example,Europe/Oslo,true,Depot;ops,\n"
+    "BI,,,bi@shop.example,,,Organization,\n"
+    "lost,,,lost@shop.example,,,Depto,\n"
+)
+
+
+def test_openmetadatas_teams_and_users(small, tmp_path):
+    (tmp_path / "teams.csv").write_text(TEAMS)
+    (tmp_path / "users.csv").write_text(USERS)
+    report = small.ingest(["teams.csv", "users.csv"])
+    assert counts(report) == (4, 1, 0, 0)
+    assert [(each.line, 'Did you mean "Depot"?' in each.message) for each in report.refused] == [
+        (4, True)
+    ]
+    assert [each.message.split('"')[1] for each in report.warnings] == ["isJoinable", "isAdmin"]
+    adam, depot = small.get("user:adam.smith"), small.get("team:Depot")
+    assert (adam["email"], adam["timezone"]) == ("adam@shop.example", "Europe/Oslo")
+    assert sorted(names(adam["teams"])) == ["Depot", "ops"] and "extension" not in adam
+    assert (names(depot["parents"]), names(depot["owners"])) == (["Supply"], ["adam.smith"])
+    assert names(small.get("Supply")["parents"]) == ["Organization"]
+    assert counts(small.ingest(["teams.csv", "users.csv"])) == (0, 0, 5, 0)
+    small.export("people.csv", types=["team", "user"])
+    assert load(small, "people.csv").updated == 0
+
+
+def test_email_is_a_field_of_a_team_and_a_property_of_a_table(small):
+    stored(small, "name,type,Email\nops,,a@x.example\norders,,b@x.example\nnew,Team,c@x.example\n")
+    assert [small.get(each)["email"] for each in ("ops", "new")] == ["a@x.example", "c@x.example"]
+    assert small.get("orders")["extension"] == {"Email": "b@x.example"}
 
 
 def test_the_suffix_picks_the_format(small, tmp_path):

@@ -56,11 +56,15 @@ class _Table:
                 cells = {key: self._text(place, key) for key in self._keys}
                 shown = self._only_shown(entity, place) if self._shown else ()
                 kind = COLUMN if path else entity.type.name
-                yield [name, kind, *cells.values(), *shown, sheets.fingerprints(name, cells)]
+                others = {key: self._text(place, key) for key in sheets.UNEXPORTED}
+                exported = sheets.fingerprints(name, cells | others)
+                yield [name, kind, *cells.values(), *shown, exported]
 
     def _text(self, place: Place, key: str) -> str:
         held = self._values.held(place, key)
-        field = None if held is None else sheets.field_of(place.structure, key)
+        if held is None:
+            return ""
+        field = sheets.field_of(place.structure, key)
         return "" if field and field.secret else self._values.text(field, held)
 
     def _only_shown(self, entity: Entity, place: Place) -> tuple[str, str, str]:
@@ -82,7 +86,7 @@ def _heading(key: str) -> str:
     """A property keeps its prefix if its name alone would be read as something else."""
     name = key.removeprefix(PROPERTY)
     is_clear = headings.key_of(name) == key and not fields_of((name,))[0]
-    return _HEADINGS.get(key) or (name if is_clear and not headings.misspelt(name) else key)
+    return _HEADINGS.get(key) or (name if is_clear and not headings.field_meant(name) else key)
 
 
 def write_csv(job: Job) -> None:

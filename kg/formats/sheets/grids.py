@@ -41,6 +41,9 @@ def read(text: Text) -> list[SheetGrid]:
 
 def has_headings(start: str) -> bool:
     """Whether text of an unknown kind begins as a sheet. YAML indents any text that it holds."""
+    first = start.partition("\n")[0]
+    if ":" not in first and _delimiter(first)[0]:  # Its other headings may all be properties.
+        return True
     lines = islice(io.StringIO(start), headings.MOST_ABOVE)
     return _delimiter("".join(each for each in lines if not each.startswith(" ")))[0] > 1
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from itertools import islice
 
-from kg.model.sheets import EXPORTED, PROPERTY, TAGS, TERMS, TIER, loose, unescaped
+from kg.model.sheets import EXPORTED, OF_OWNERS, PROPERTY, TAGS, TERMS, TIER, loose, unescaped
 
 MOST_ABOVE = 30
 """The headings are looked for in this many rows."""
@@ -74,8 +74,10 @@ def key_of(heading: str) -> str:
 
 
 @lru_cache(1024)
-def misspelt(heading: str) -> str | None:
-    """The field whose heading this one is very like."""
+def field_meant(heading: str) -> str | None:
+    """The field of teams or users that this heading names, or else one that it is very like."""
+    if named := [key for key in OF_OWNERS if loose(key) == loose(heading)]:
+        return named[0]
     spellings = [each for each, key in _KEYS.items() if key in FIELDS]
     near = get_close_matches(loose(heading), spellings, n=1, cutoff=0.85)
     return _KEYS[near[0]] if near else None

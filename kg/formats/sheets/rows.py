@@ -11,7 +11,7 @@ from kg.formats.sheets import headings
 from kg.formats.sheets.grids import SheetGrid
 from kg.formats.sheets.headings import NAMING, OF_COLUMN, PLACING, SHOWN, UNKEPT
 from kg.formats.text import unreadable
-from kg.model import names, sheets
+from kg.model import names, sheets, times
 from kg.model.records import Reading, SheetCell, SheetRow
 from kg.model.sheets import COLUMN, EXPORTED, OTHER_TAGS, PROPERTY, TAGS, TIER
 
@@ -21,9 +21,14 @@ _NO_HEADINGS = (
     '"table" and "column", beside others such as "description". A query log needs "sql" and "time".'
 )
 _OF_GLOSSARIES = {"term", "glossary", "parent", "synonyms", "relatedTerms"}
-_OPENMETADATA_ONLY = {"certification", "status", "color", "iconurl"}
-_OF_OTHER_ENTITIES = {"teamtype", "testdefinition", "email", "fromfullyqualifiedname"}
-"""Required headings of OpenMetadata's files of teams, test cases, users and lineage."""
+_OPENMETADATA_ONLY = {
+    *("certification", "status", "color", "iconurl"),
+    *("isjoinable", "defaultroles", "policies", "isadmin", "roles"),
+}
+_OF_OTHER_ENTITIES = {"testdefinition", "fromfullyqualifiedname"}
+"""Required headings of OpenMetadata's files of test cases and lineage."""
+_ROOT_TEAM = "Organization"
+"""OpenMetadata's files refer to this team, and have no row for it."""
 _OWNER_PAIRS = re.compile(r"((user|team);[^;]+(;|$))+")
 _FILE_ENDING = re.compile(r"([_ ]\d{4}-\d\d-\d\d[^.]*)?( ?\(\d+\))?\.\w+(\.gz)?$", re.I)
 
@@ -51,6 +56,8 @@ class _Sheet:
         self._grid, self._origin = grid, Origin(grid.name, top + 1)
         self._headings = [each.strip() for each in grid.rows[top]]
         self._labels = [f'column {_letter(n)} "{each}"' for n, each in enumerate(self._headings)]
+        self._required = {sheets.loose(each) for each in self._headings if each.endswith("*")}
+        """OpenMetadata marks these headings with a star."""
         self._keys = self._keys_of_headings()
         naming = (n for n, key in enumerate(self._keys) if key in NAMING)
         self._naming_labels = ", ".join(self._labels[n] for n in naming)
@@ -59,9 +66,13 @@ class _Sheet:
             for number, row in enumerate(grid.rows[top + 1 :], top + 2)
             if any(cells := [each.strip() for each in row]) and cells != self._headings
         ]
+        self._is_day_first = {
+            label: times.is_day_first(self._filled(n)) for n, label in enumerate(self._labels)
+        }
         self._is_glossary = not _OF_GLOSSARIES.isdisjoint(self._keys) and not (
             {"table", COLUMN} & {*self._keys}
         )
+        self._type = self._type_of_rows()
         self._has_both = {"description", OF_COLUMN + "description"} <= {*self._keys} or (
             COLUMN in self._keys
             and sheets.loose("table description") in map(sheets.loose, self._headings)
@@ -69,7 +80,7 @@ class _Sheet:
         """Whether a row describes both a table and one of its columns."""
         self._table = ""
         # OpenMetadata's files leave out the table or the glossary that they were exported from.
-        is_theirs = any(each.endswith("*") for each in self._headings)
+        is_theirs = bool(self._required)
         is_named = is_theirs and _FILE_ENDING.search(file) and not file.startswith("body.")
         self._file_subject = _FILE_ENDING.sub("", PurePath(file).name) if is_named else ""
         glossaries = {parts[0] for parts in map(names.split, self._all("parent")) if parts[1:]}
@@ -84,9 +95,9 @@ class _Sheet:
     def _keys_of_headings(self) -> list[str]:
         keys = [*map(headings.key_of, self._headings)]
         spelt = [*map(sheets.loose, self._headings)]
-        if required := {sheets.loose(each) for each in self._headings if each.endswith("*")}:
-            if required & _OF_OTHER_ENTITIES:
-                message = "of OpenMetadata's CSV files, only those of assets and terms are read."
+        if self._required:
+            if self._required & _OF_OTHER_ENTITIES:
+                message = "OpenMetadata's CSV files of test cases and of lineage are not read."
                 raise unreadable(self._origin, message)
             keys = [
                 UNKEPT if s in _OPENMETADATA_ONLY else k for k, s in zip(keys, spelt, strict=True)
@@ -100,6 +111,14 @@ class _Sheet:
                 both = " and ".join(self._labels[n] for n, k in enumerate(keys) if k == key)
                 raise unreadable(self._origin, f"{both} mean the same. Remove or rename one.")
         return keys
+
+    def _type_of_rows(self) -> str:
+        """The type of the rows that give none, if the headings tell it."""
+        if "teamtype" in self._required:
+            return "team"
+        if {"email", "teams"} <= self._required:
+            return "user"
+        return "glossaryTerm" if self._is_glossary else ""
 
     def _all(self, key: str) -> list[str]:
         position = self._keys.index(key) if key in self._keys else None
@@ -116,6 +135,10 @@ class _Sheet:
                 yield Finding(f"{self._labels[position]} is not read: {cause}.").at(self._origin)
         if not self._rows:
             yield Finding("there is no row below the headings.").at(self._origin)
+        if self._type in sheets.OWNER_TYPES:
+            listed = (e for _, row in self._rows for cell in row for e in sheets.items_in(cell))
+            if _ROOT_TEAM in listed and _ROOT_TEAM not in self._all("name"):
+                yield SheetRow(self._origin, _ROOT_TEAM, type="team", label=self._naming_labels)
         for number, row in self._rows:
             origin = Origin(self._grid.name, number)
             if any(row[last + 1 :]):
@@ -159,8 +182,8 @@ class _Sheet:
         if key in ("owners", "reviewers") and _OWNER_PAIRS.fullmatch(text):
             text = re.sub(r"(user|team);([^;]+)", r"\1:\2", text)
         is_guess = key.startswith(PROPERTY) and f'"{PROPERTY}' not in label.lower()
-        meant = headings.misspelt(key.removeprefix(PROPERTY)) if is_guess else None
-        return SheetCell(key, label, text, meant)
+        meant = headings.field_meant(key.removeprefix(PROPERTY)) if is_guess else None
+        return SheetCell(key, label, text, meant, self._is_day_first[label])
 
     def _properties(self, label: str, text: str) -> Iterator[SheetCell]:
         """OpenMetadata has all properties in one cell, as `name:value;name:value`."""
@@ -192,7 +215,7 @@ class _Sheet:
             origin,
             name,
             column,
-            kind or ("glossaryTerm" if self._is_glossary else ""),
+            kind or self._type,
             self._naming_labels,
             exported=exported if exported.startswith(own) else self._exported.get(own, ""),
             is_csv=bool(self._grid.delimiter),

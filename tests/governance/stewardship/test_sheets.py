@@ -27,3 +27,10 @@ def test_a_limit_denies_the_whole_sheet(c):
     with pytest.raises(DeniedError, match="may not write the table"):
         eve.ingest(sheet(c))
     assert "description" not in c.admin.get(c.leads)
+
+
+def test_an_editor_cannot_join_a_team_that_approves_by_a_sheet(c):
+    c.admin.require_approval(c.finance)
+    rows = f"name,type,teams\n{c.eve},user,{c.payments}\n"
+    with pytest.raises(DeniedError, match="admin"):
+        c.catalog(c.eve).ingest(io.BytesIO(rows.encode()))
