@@ -18,7 +18,6 @@ from kg.model.presentation import MISSING_EDITS, present_missing_edits
 from kg.model.search_syntax import filter_for
 from kg.model.structure import Document
 from kg.model.types import MEMBERSHIPS
-from kg.operations.approvals import GetBareProposal
 from kg.operations.health import health_of
 from kg.operations.pages import GetPolicyFindings, GetRelated, fingerprint
 from kg.operations.quality import ListTests
@@ -253,18 +252,10 @@ def render(
             address=partial(state.address, entity),
             fingerprint=fingerprint,
             filter_for=filter_for,
-            proposed=proposed if proposed and _is_open(view, proposed) else None,
+            proposed=proposed,
             changed=changed,
             warnings=call.warnings,
         )
-
-
-def _is_open(view: View, proposal: int) -> bool:
-    """The URL keeps a proposal's number after it has been decided."""
-    try:
-        return GetBareProposal(proposal).run(view).state == "open"
-    except NotFoundError:
-        return False
 
 
 @router.get("/entity/{ref}", role="reader", pool="projected")

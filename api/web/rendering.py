@@ -14,10 +14,11 @@ import msgspec
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from kg import Following, Proposal, UnavailableError
+from kg import Following, NotFoundError, Proposal, UnavailableError
 from kg.model import names
 from kg.model.entities import Entity
 from kg.model.names import counted, words
+from kg.operations.approvals import GetBareProposal
 from kg.operations.inbox import MOST_COUNTED, CountInbox, GetFollowing, ListPending
 
 from ..http.bodies import Body
@@ -107,6 +108,13 @@ class _Viewer:
 
     def pending(self, entity: Entity) -> list[Proposal]:
         return self._call.session.run(ListPending(entity.iri))
+
+    def if_open(self, proposal: int | None) -> int | None:
+        """A URL keeps a proposal's number after it has been decided."""
+        with suppress(NotFoundError):
+            if proposal and self._call.session.run(GetBareProposal(proposal)).state == "open":
+                return proposal
+        return None
 
 
 def page(

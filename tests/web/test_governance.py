@@ -284,11 +284,12 @@ def test_audit_links_a_subject_only_while_it_has_a_page(c):
 
 def test_proposal_is_listed_by_its_field_and_its_notice_goes_with_the_decision(c):
     number, http = propose(c, "Shorter."), c.http("root", "admin")
-    page = f"/entity/{c.orders}?proposed={number}"
+    pages = [f"{p}?proposed={number}" for p in (f"/entity/{c.orders}", "/search", "/new/team")]
     row = http.get("/proposals").text.partition(f"#{number} ")[2].partition("</tr>")[0]
-    assert ">description</td>" in row and "so it is now" in http.get(page).text
+    assert ">description</td>" in row
+    assert all("so it is now" in http.get(each).text for each in pages)
     c.catalog(c.olga).reject_proposal(number, comment="Keep it.")
-    assert "so it is now" not in http.get(page).text
+    assert not any("so it is now" in http.get(each).text for each in pages)
     log = http.get("/audit", params={"entity": c.orders, "action": "rejected"}).text
     assert all(each in log for each in (c.orders, "Keep it.", "<ins>Shorter"))
 
