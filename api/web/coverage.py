@@ -5,13 +5,15 @@ from typing import Any, Literal
 from msgspec.structs import replace
 from starlette.responses import Response
 
-from kg import DayCoverage
+from kg import DayCoverage, UsageError
 from kg.model.coverage import MEASURES, TREND_DAYS, Measure
+from kg.model.filters import Selection
 from kg.model.groups import filter_value
 from kg.operations.coverage import GetCoverage
 from kg.operations.personal_data import FindPersonalData
 
 from ..http.calls import Call
+from ..http.errors import status_of
 from ..http.parameters import Whole
 from . import links, rendering
 from .links import Page
@@ -19,6 +21,7 @@ from .links import Page
 router = rendering.router()
 
 _ROWS = 100
+_PERSONAL_DATA = "governance/personal-data.html"
 _WINDOWS = (30, TREND_DAYS, 365)
 
 
@@ -33,6 +36,8 @@ def coverage(
     missing: Measure | None = None,
     of: Literal["assets", "columns"] = "assets",
     offset: Whole = 0,
+    proposed: Whole | None = None,
+    changed: Whole | None = None,
 ) -> Response:
     """The figures, or with `missing` the list to fix."""
     chosen = {"domain": domain, "team": team, "service": service, "type": type}
@@ -47,15 +52,16 @@ def coverage(
             measures=MEASURES,
             lines={each: _line(report.trend, of, each) for each in MEASURES},
             days=days,
+            titles=team_titles(call),
             windows=sorted({*_WINDOWS, days}),
             **shared,
         )
-    report = call.session.run(
-        replace(
-            wanted, days=0, missing=missing, columns=of == "columns", limit=_ROWS, offset=offset
-        )
-    )
+    wanted = replace(wanted, days=0, missing=missing, columns=of == "columns", limit=_ROWS)
+    report = call.session.run(replace(wanted, offset=offset))
     covered = getattr(report, of)
+    if not report.missing and covered.missing(missing):  # The last page has just been fixed.
+        offset = (covered.missing(missing) - 1) // _ROWS * _ROWS
+        report = call.session.run(replace(wanted, offset=offset))
     to_fix = Page(
         report.missing or [],
         covered.missing(missing),
@@ -64,8 +70,23 @@ def coverage(
         lambda n: links.to("/coverage", **chosen, missing=missing, of=of, offset=n),
     )
     return rendering.page(
-        call, "governance/to-fix.html", missing=missing, to_fix=to_fix, covered=covered, **shared
+        call,
+        "governance/to-fix.html",
+        missing=missing,
+        to_fix=to_fix,
+        covered=covered,
+        here=links.to("/coverage", **chosen, missing=missing, of=of, offset=offset or None),
+        proposed=proposed,
+        changed=changed,
+        **shared,
     )
+
+
+def team_titles(call: Call) -> dict[str, str]:
+    """Display names by full name. A team that came from another catalog may be named by an id."""
+    with call.session.view() as view:
+        teams = view.every(Selection("team", having="displayName"))
+        return {t.full_name: title for t in teams if (title := t.document.get("displayName"))}
 
 
 def _line(trend: list[DayCoverage], of: str, measure: Measure) -> str:
@@ -91,9 +112,18 @@ def personal_data(
     tag: str = "",
     origin: str = "",
     offset: Whole = 0,
+    proposed: Whole | None = None,
+    changed: Whole | None = None,
 ) -> Response:
     chosen = {"domain": domain, "team": team, "service": service, "tag": tag, "origin": origin}
-    report = call.session.run(FindPersonalData(domain, team, service, tag, origin, offset, _ROWS))
+    with call.session.view() as view:
+        shared: dict[str, Any] = {"chosen": chosen, "services": " ".join(view.model.services)}
+    wanted = FindPersonalData(domain.strip(), team.strip(), service.strip(), tag, origin)
+    try:
+        report = call.session.run(replace(wanted, offset=offset, limit=_ROWS))
+    except UsageError as wrong:
+        status, error = status_of(wrong), str(wrong)
+        return rendering.page(call, _PERSONAL_DATA, status, report=None, error=error, **shared)
     rows = Page(
         report.found,
         report.total,
@@ -101,13 +131,13 @@ def personal_data(
         _ROWS,
         lambda n: links.to("/personal-data", **chosen, offset=n),
     )
-    with call.session.view() as view:
-        services = " ".join(view.model.services)
     return rendering.page(
         call,
-        "governance/personal-data.html",
+        _PERSONAL_DATA,
         report=report,
         rows=rows,
-        chosen=chosen,
-        services=services,
+        here=links.to("/personal-data", **chosen, offset=report.offset or None),
+        proposed=proposed,
+        changed=changed,
+        **shared,
     )

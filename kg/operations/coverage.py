@@ -147,7 +147,7 @@ def _by_group(view: View, kind: GroupKind, subtotals: Iterable["Subtotal"]) -> l
             members[group_id].append(subtotal)
     named = {group_id: name for group_id, _, name in view.labels([*filter(None, members)])}
     found = [GroupCoverage(i and named[i], *_covered(each)) for i, each in members.items()]
-    return sorted(found, key=lambda each: (each.name is None, each.name))
+    return sorted(found, key=lambda each: (each.name is None, (each.name or "").casefold()))
 
 
 def _every_day(changes: list[tuple[int, list["Subtotal"]]], first_day: int) -> list[DayCoverage]:

@@ -1,5 +1,6 @@
 """Where personal data is, and where it came from. Only a web page uses it, so it has no route."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,14 +8,18 @@ from functools import cache
 
 from kg.model import filters, identity, names
 from kg.model.documents import places
-from kg.model.entities import ORIGINS, Entity, inherited
+from kg.model.entities import ORIGINS, Entity, Lookup, inherited
 from kg.model.filters import Selection
 from kg.model.groups import GroupFilter, groups_of
-from kg.model.samples import is_personal
+from kg.model.samples import is_about_privacy, is_personal
 from kg.operations.base import Read
 from kg.operations.view import View
 
 _MOST_ORIGINS = 20
+_PERSONAL = re.compile(r"\b(pii|personal (data|info|information)|personally identifiable)\b")
+_NEGATION = re.compile(
+    r"\b(no|non|not|without) (\w+ )?(pii|personal)|(^|pii )(no|none|false|free)$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +59,9 @@ class PersonalDataReport:
     """The columns that are copied most, each with the number of its copies."""
     chosen_origin: DataLocation | None
     tags: list[str]
-    """The personal tags in use, whatever the filters."""
+    """The tags and terms in use that mark personal data, whatever the filters."""
+    other_tags: list[str]
+    """Those of `tags` that are not of PII or PersonalData, so they neither spread nor mask."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +77,7 @@ class _Tagged:
 
 
 class FindPersonalData(Read[PersonalDataReport], frozen=True):
-    """The assets and columns with a tag of PII or PersonalData, other than PII.None."""
+    """The assets and columns with a tag or a term that marks personal data."""
 
     domain: str | None = None
     team: str | None = None
@@ -97,6 +104,7 @@ class FindPersonalData(Read[PersonalDataReport], frozen=True):
         copies = Counter(iri for each in found for iri in each.origins)
         last_page = max(0, len(found) - 1) // self.limit * self.limit
         offset = min(self.offset, last_page)
+        in_use = {tag for each in every for tag in each.tags}
         return PersonalDataReport(
             total=len(found),
             assets=len({each.asset.id for each in found}),
@@ -104,15 +112,32 @@ class FindPersonalData(Read[PersonalDataReport], frozen=True):
             found=[*map(reader.described, found[offset : offset + self.limit])],
             origins=[(reader.location(iri), n) for iri, n in copies.most_common(_MOST_ORIGINS)],
             chosen_origin=reader.location(origin) if origin and found else None,
-            tags=reader.names_of({tag for each in every for tag in each.tags}),
+            tags=reader.names_of(in_use),
+            other_tags=reader.names_of({t for t in in_use if not is_personal(t, reader.lookup)}),
         )
+
+
+def _marks_personal_data(tag_id: str, lookup: Lookup) -> bool:
+    """Other catalogs and dbt projects bring tags and terms of their own for this.
+
+    Such a one counts if it, or one above it, has a personal tag or a name like `pii`.
+    """
+    if is_about_privacy(tag_id, lookup):
+        return is_personal(tag_id, lookup)
+    upwards = [*filter(None, map(lookup, filters.containers(lookup(tag_id), lookup)))]
+    labels = (label for each in upwards for label in each.document.get("tags", ()))
+    if any(is_personal(identity.id_of(label["tagFQN"]), lookup) for label in labels):
+        return True
+    titles = (each.document.get(key, "") for each in upwards for key in ("name", "displayName"))
+    said = [re.sub(r"[\W_]+", " ", names.words(each)).lower() for each in titles]
+    return any(map(_PERSONAL.search, said)) and not any(map(_NEGATION.search, said))
 
 
 class _PersonalDataReader:
     def __init__(self, view: View) -> None:
         self._view = view
         self.lookup = cache(view.entity)
-        self._is_personal = cache(lambda tag_id: is_personal(tag_id, view.entity))
+        self._is_personal = cache(lambda tag_id: _marks_personal_data(tag_id, self.lookup))
         self._edges = cache(view.edges_of)
 
     def tagged(self) -> Iterator[_Tagged]:

@@ -106,6 +106,64 @@ def test_copy_is_still_listed_when_its_origin_has_gone(server):
     assert "mail.to table PII.Sensitive From wh.db.public.people.email gone" in row
 
 
+def test_other_catalogs_tags_and_terms_mark_personal_data(server):
+    marks = ["dbt.pii", "dbt.PII_Data", "dbt.containsPII", "dbt.personal-data", "dbt.x1"]
+    others = ["dbt.non_pii", "dbt.piit", "dbt.personal", "dbt.pii:false", "PII.None"]
+    terms = ["Words.Email", "Words.Email.Work", "Words.Personal Information.Phone No"]
+    with Catalog.open(server.folder) as catalog:
+        load(
+            catalog,
+            entity("classification", "dbt"),
+            *(entity("tag", name) for name in marks[:-1] + others[:-1]),
+            entity("tag", "dbt.x1", displayName="Has PII"),
+            entity("glossary", "Words"),
+            entity("glossaryTerm", "Words.Email", tags=["PII.Sensitive"]),
+            *(entity("glossaryTerm", n) for n in ("Words.Personal Information", *terms[1:])),
+            table("t", *({"name": f"c{n}", "tags": [t]} for n, t in enumerate(marks + terms))),
+            table("u", *({"name": f"c{n}", "tags": [t]} for n, t in enumerate(others))),
+        )
+    rows = rows_of(server, "/personal-data")
+    assert [re.search("table (.*) Tagged here", row)[1] for row in rows] == marks + terms
+    assert "These do neither" in text_of(server, "/personal-data")
+    assert len(rows_of(server, "/personal-data?tag=Words.Email")) == 2
+
+
+def test_typo_in_a_filter_keeps_the_form(filled):
+    response = filled.http.get("/personal-data?team=analytcs")
+    assert response.status_code == 404
+    assert 'value="analytcs"' in response.text and "Did you mean" in response.text
+
+
+def test_steward_fixes_many_from_the_lists(server, visit):
+    def apply(field, value):
+        page.get_by_label("Select all on this page").check()
+        page.get_by_role("button", name="Change the selected").click()
+        page.get_by_role("combobox", name=field).fill(value)
+        page.get_by_role("option", name=value).first.click()
+        page.get_by_role("button", name="Apply to all").click()
+
+    with Catalog.open(server.folder) as catalog:
+        load(
+            catalog,
+            entity("team", "g17", displayName="Growth & Co"),
+            entity("classification", "dbt"),
+            entity("tag", "dbt.pii"),
+            table("a", {"name": "e mail", "tags": ["dbt.pii"]}),
+            *(table(f"t{n:03}") for n in range(101)),
+        )
+        catalog.add_policy("ownership", mode="audit")
+    page = visit(server, "/coverage?missing=owner&offset=100")
+    apply("Owners", "g17")
+    expect(page.get_by_role("status")).to_contain_text("Saved for the 2")
+    expect(page.get_by_role("heading", name="100 assets with no owner")).to_be_visible()
+    expect(page.get_by_role("row")).to_have_count(101)
+    for address in ("/coverage", "/policies"):
+        assert ">Growth &amp; Co</a>" in text_of(server, address)
+    page.goto("/personal-data")
+    apply("Tags", "PII.Sensitive")
+    expect(page.get_by_role("row", name="a.e mail")).to_contain_text("PII.Sensitive")
+
+
 def test_steward_filters_personal_data_and_violations(filled, visit, a11y_problems):
     page = visit(filled, "/personal-data", **NARROW)
     page.get_by_label("Service").fill("wh")
