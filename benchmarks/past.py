@@ -11,10 +11,10 @@ from pathlib import Path
 
 from benchmarks import catalogs
 from kg import Catalog
-from kg.catalog import open_store
 from kg.model.times import now
 from kg.operations.base import Session
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from kg.runtime.store import Store
 
 TARGET = 0.1

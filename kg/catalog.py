@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
 from kg.check.report import CheckReport
-from kg.errors import UnavailableError, UsageError, Warn, warn
+from kg.errors import UsageError
 from kg.formats.export.options import ExportReport, format_for, framing
 from kg.formats.file_system import Output, writing_to
 from kg.governance.results import Addition, PolicyReport
@@ -31,7 +31,6 @@ from kg.model.pushes import PushReport, Target
 from kg.model.records import Inputs
 from kg.model.reports import Backup, IngestReport, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
-from kg.model.statements import SYSTEM
 from kg.model.structure import Document
 from kg.model.times import Moment
 from kg.operations.administration import (
@@ -79,7 +78,7 @@ from kg.operations.inbox import (
     RemoveChannel,
     Unfollow,
 )
-from kg.operations.ingestion import AddBuiltInTags, Ingest, RemoveSource, Validate
+from kg.operations.ingestion import Ingest, RemoveSource, Validate
 from kg.operations.lineage import GetLineage, GetPicture, Impact, Sparql
 from kg.operations.policies import (
     AddModel,
@@ -92,7 +91,7 @@ from kg.operations.policies import (
 )
 from kg.operations.pushes import ForgetPush
 from kg.operations.quality import ListTests, QualityReport
-from kg.operations.retention import Retention, RetentionReport, RetentionStatus
+from kg.operations.retention import RetentionReport, RetentionStatus
 from kg.operations.standards import (
     AddStandard,
     GetContext,
@@ -104,8 +103,7 @@ from kg.operations.standards import (
 from kg.operations.usage import GetUsage, ListUnused
 from kg.progress import Progress, silent
 from kg.runtime.folder import BusyError, ServerAddress, has_catalog, ledger_of, server_of
-from kg.runtime.purging import encrypt_stored
-from kg.runtime.store import Store
+from kg.runtime.opening import open_store
 from kg.search.hits import SearchResult
 from kg.usage.results import UnusedReport, Usage
 
@@ -764,33 +762,6 @@ class Catalog:
         from kg.runtime.backups import restore
 
         return restore(Path(file), Path(path), ledger, progress)
-
-
-def open_store(
-    folder: Path | None,
-    progress: Progress,
-    warn: Warn = warn,
-    *,
-    url: str | None = None,
-    is_brief: bool = False,
-) -> Store:
-    """A new store is given the built-in tags. In any other, what has expired is deleted."""
-    store = Store(folder, progress, url=url, is_brief=is_brief)
-    try:
-        try:
-            encrypt_stored(store.ledger)
-        except UnavailableError as error:  # A full disk should not stop a read.
-            warn(f"Secrets may still be stored in plain text. {error}")
-        if store.ledger.head == 0:
-            Session(store, local_admin(name=SYSTEM), warn).run(AddBuiltInTags())
-        try:
-            sum(Retention(store, warn).expire_entities())
-        except UnavailableError as error:  # A full disk should not stop a read.
-            warn(f"Entities that have expired may still show. {error}")
-    except BaseException:
-        store.close()
-        raise
-    return store
 
 
 def _many(given: Sequence[_T]) -> tuple[_T, ...]:

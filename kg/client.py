@@ -73,14 +73,13 @@ class Client:
                 return cast(_R, self._download(spec, response, open_output))
             return cast(_R, self._result(spec, response, response.read()))
 
-    def _upload(self, operation: Any, path: str, query: dict[str, Any]) -> Any:
+    def _upload(self, operation: Operation[Any], path: str, query: dict[str, Any]) -> Any:
         """The report also gets the warnings about files that were not sent."""
         from kg.formats import bundles
 
-        spec = operation.spec
+        spec, files = operation.spec, operation.upload()
         with tempfile.TemporaryFile() as archive:
-            shapes, dialect = getattr(operation, "shapes", ()), getattr(operation, "dialect", None)
-            warnings = bundles.pack(operation.inputs, shapes, archive, reads_sql=bool(dialect))
+            warnings = bundles.pack(files.inputs, files.shapes, archive, reads_sql=files.reads_sql)
             archive.seek(0)
             with self._request(spec.method, path, query, archive, wire.ARCHIVE) as response:
                 report = self._result(spec, response, response.read())

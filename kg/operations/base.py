@@ -36,7 +36,7 @@ from kg.findings import Finding
 from kg.ledger.database import HighWaterMark
 from kg.model.actors import Actor, Role, local_admin
 from kg.model.times import Moment
-from kg.operations.fields import Doc
+from kg.operations.fields import Doc, Inputs
 from kg.operations.view import View
 from kg.runtime.store import Store
 
@@ -52,6 +52,16 @@ OperationPool = Literal["read", "projected", "past", "write", "bulk", "export", 
 """The server's threads that run an operation. `projected` is for the graph and the search index."""
 
 
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """What a client sends to a server as one archive."""
+
+    inputs: Inputs
+    shapes: Inputs = ()
+    reads_sql: bool = False
+    """Whether the SQL files in a folder count as input."""
+
+
 class Operation(msgspec.Struct, Generic[R], frozen=True):
     """Derive from `Read`, `Write` or `Admin`."""
 
@@ -59,6 +69,10 @@ class Operation(msgspec.Struct, Generic[R], frozen=True):
     """Set by `@operation`."""
 
     def run_in(self, session: "Session") -> R:
+        raise NotImplementedError
+
+    def upload(self) -> Upload:
+        """Define it if the operation has a field `inputs`."""
         raise NotImplementedError
 
 

@@ -13,7 +13,7 @@ from kg.check.report import CheckOptions, CheckReport
 from kg.formats.export.options import FORMATS, ExportOptions, ExportReport, Job
 from kg.model import filters
 from kg.model.entities import Entity
-from kg.operations.base import Read, operation
+from kg.operations.base import Read, Upload, operation
 from kg.operations.fields import (
     AsOf,
     Database,
@@ -49,6 +49,9 @@ class Check(Read[CheckReport], frozen=True):
     dialect: Dialect = None
     database: Database = None
     schema: Schema = None
+
+    def upload(self) -> Upload:
+        return Upload(self.inputs, reads_sql=bool(self.dialect))
 
     def run(self, view: View) -> CheckReport:
         from kg.check.breaks import check

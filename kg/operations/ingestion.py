@@ -20,7 +20,7 @@ from kg.model.limits import MEBIBYTE
 from kg.model.records import DEFAULT_SOURCE, Reading, ReadsCatalog, Record
 from kg.model.reports import IngestReport, ValidationReport
 from kg.model.statements import SYSTEM
-from kg.operations.base import ReadModifyWrite, Session, Write, operation
+from kg.operations.base import ReadModifyWrite, Session, Upload, Write, operation
 from kg.operations.fields import Database, Dialect, Doc, Inputs, Schema
 from kg.operations.view import View
 
@@ -52,6 +52,9 @@ class Ingest(Write[IngestReport], frozen=True):
     schema: Schema = None
 
     is_report = True
+
+    def upload(self) -> Upload:
+        return Upload(self.inputs, reads_sql=bool(self.dialect))
 
     @contextmanager
     def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[IngestReport]]":
@@ -185,6 +188,9 @@ class Validate(Write[ValidationReport], frozen=True):
     standard: Annotated[str | None, Doc("Give only this standard's verdict on the files.")] = None
 
     is_exempt = True
+
+    def upload(self) -> Upload:
+        return Upload(self.inputs, self.shapes)
 
     @contextmanager
     def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[ValidationReport]]":

@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from kg.catalog import open_store
 from kg.connectors import passwords
 from kg.connectors.streams import endpoints
 from kg.errors import UnavailableError, UsageError, Warn, warn
@@ -32,6 +31,7 @@ from kg.runtime.folder import LEDGER_FILE, ServerAddress, announce, withdraw
 from kg.runtime.freshness import Freshness
 from kg.runtime.kafka import EventTopic, Publisher
 from kg.runtime.notifying import Notifier
+from kg.runtime.opening import open_store
 from kg.runtime.store import Store
 from kg.runtime.webhooks import Dispatcher
 from kg.runtime.worker import Worker

@@ -8,8 +8,8 @@ import pytest
 
 from api.http.access import Authenticator
 from kg import DeniedError
-from kg.catalog import open_store
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from kg.runtime.server import ServerRuntime
 from tests.http.routes import API, PAGES, example
 from tests.ledgers import ledger_bytes

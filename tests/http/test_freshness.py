@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from kg import Catalog
-from kg.catalog import open_store
 from kg.model.actors import local_admin
 from kg.operations.base import Session
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from tests.builders import SCHEMA, edge, entity, load, table
 from tests.servers import as_process, eventually
 

@@ -15,12 +15,12 @@ from api.http.access import Authenticator
 from api.http.pools import Pool
 from api.http.settings import Settings
 from kg import Catalog, cancellation
-from kg.catalog import open_store
 from kg.graph import walk
 from kg.ledger import rows
 from kg.model.actors import local_admin
 from kg.operations.base import Session
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from kg.runtime.server import ServerRuntime
 from tests.builders import edge, full, load, policy_file, table
 

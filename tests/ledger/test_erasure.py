@@ -14,12 +14,12 @@ from threading import current_thread
 import pytest
 
 from kg import Catalog, DeniedError, ProposedError
-from kg.catalog import open_store
 from kg.graph.projection import Projection
 from kg.ledger.database import Database
 from kg.ledger.sqlite import SqliteDatabase
 from kg.operations.base import Session
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from tests.builders import (
     PG,
     dataset,

@@ -16,7 +16,6 @@ from api.http.application import Application
 from api.http.calls import AppState
 from api.http.settings import Settings
 from kg import Catalog, DeniedError, NotFoundError, UsageError
-from kg.catalog import open_store
 from kg.client import Client
 from kg.model.actors import Actor
 from kg.model.model import BUILT_IN
@@ -27,6 +26,7 @@ from kg.operations.fields import AsOf, Doc, Ref
 from kg.progress import silent
 from kg.results import JsonStruct
 from kg.runtime.folder import ServerAddress
+from kg.runtime.opening import open_store
 from kg.runtime.server import ServerRuntime
 
 ORDERS = {

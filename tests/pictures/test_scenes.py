@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 import pytest
 
 from kg import Catalog, UsageError
-from kg.catalog import open_store
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.scenes import Badges, ColumnLine, ControlBar, PictureOptions, PipelineLine
@@ -15,6 +14,7 @@ from kg.operations.base import Session
 from kg.operations.lineage import GetScene
 from kg.pictures import composition, selection, svg
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from tests.builders import EVERYTHING, ROOT, SHOP, edge, entity, load, shared, table
 
 NEAR = PictureOptions(depth=1)

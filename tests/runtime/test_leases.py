@@ -3,7 +3,6 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from kg.catalog import open_store
 from kg.ledger.leases import LeaseLostError, Leases
 from kg.ledger.ledger import Ledger, open_database
 from kg.ledger.sources import Polls
@@ -12,6 +11,7 @@ from kg.model.actors import local_admin
 from kg.model.events import EventFilter
 from kg.progress import silent
 from kg.runtime import polling
+from kg.runtime.opening import open_store
 from tests.connectors.crawls import file_database
 from tests.connectors.test_configuration import configure
 from tests.servers import eventually

@@ -7,8 +7,8 @@ from api.http.access import Authenticator
 from api.http.settings import Settings
 from api.http.sign_on import provider
 from api.http.sign_on.callers import SignOn
-from kg.catalog import open_store
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from kg.runtime.server import ServerRuntime
 from tests.http.sign_on.providers import AUDIENCE, GROUPS, Issuer
 

@@ -8,9 +8,9 @@ from starlette.testclient import TestClient
 from api.app import create_app
 from api.http.access import Authenticator
 from api.http.settings import Settings
-from kg.catalog import open_store
 from kg.model.actors import local_admin
 from kg.progress import silent
+from kg.runtime.opening import open_store
 from kg.runtime.server import ServerRuntime
 from tests.protocols.registry.calls import record
 from tests.servers import LoggedErrors

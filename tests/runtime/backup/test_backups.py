@@ -19,7 +19,6 @@ import psycopg
 import pytest
 
 from kg import Catalog, DeniedError, MetadataWarning, UnavailableError, UnreadableError, UsageError
-from kg.catalog import open_store
 from kg.ledger.audit import Audit
 from kg.ledger.dump import LEFT_OUT, rows_of
 from kg.ledger.ledger import Ledger
@@ -29,6 +28,7 @@ from kg.operations.base import Session
 from kg.progress import silent
 from kg.runtime import archive
 from kg.runtime.folder import BusyError
+from kg.runtime.opening import open_store
 from tests.builders import ROOT, SHOP, exported, load, table
 from tests.runtime.test_store import command
 from tests.runtime.test_webhooks import LOOPBACK, names_in, receiver
