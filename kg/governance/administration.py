@@ -76,12 +76,13 @@ def chosen_policies(ledger: Ledger, name: str | None) -> list[Policy]:
     return [policies.of(definition, ledger.model)]
 
 
-def checked_model(added: Mapping[str, Files], name: str) -> tuple[Model, list[Finding]]:
+def checked_model(
+    before: Mapping[str, Files], added: Mapping[str, Files], name: str
+) -> tuple[Model, list[Finding]]:
     """All the models are checked, because one may build on another."""
     if faults := list(model_files.faults(added)):
         raise RefusedError(faults)
-    if name in added:
-        _check_imports(added, name)
+    _check_imports(before, added, name)
     model = Model(added)
     drifts = {each: Drift(model, each) for each in added}
     try:
@@ -95,13 +96,26 @@ def checked_model(added: Mapping[str, Files], name: str) -> tuple[Model, list[Fi
     return model, list(drifts[name].warnings()) if name in drifts else []
 
 
-def _check_imports(added: Mapping[str, Files], name: str) -> None:
+def _check_imports(before: Mapping[str, Files], added: Mapping[str, Files], name: str) -> None:
     """A model's ontologies may import each other, and those of the other models."""
-    files = {
-        f"{model}/ontology/{file}": (f"file:///{model}/{file}", policies.triples_of(text))
-        for model, texts in added.items()
-        for file, text in in_folder(texts, "ontology").items()
-    }
+    files = _ontologies(added)
     own = [each for each in files if each.startswith(f"{name}/")]
     cure = "Add that ontology as a model first, or put both in the ontology/ folder of one."
     imports.imported(files, cure, by=own)
+    # An import that was unmet already is not this change's fault.
+    lost = imports.unmet(files) - imports.unmet(_ontologies(before))
+    findings = []
+    for file, iri in sorted(lost):
+        other = file.partition("/")[0]
+        cause = f"the model {other} imports {iri}, which only {name} has."
+        findings.append(Finding(f"{cause} Change or remove {other} first.", file=file))
+    if findings:
+        raise RefusedError(findings)
+
+
+def _ontologies(models: Mapping[str, Files]) -> imports.Ontologies:
+    return {
+        f"{model}/ontology/{file}": (f"file:///{model}/{file}", policies.triples_of(text))
+        for model, texts in models.items()
+        for file, text in in_folder(texts, "ontology").items()
+    }

@@ -1,7 +1,7 @@
 """`owl:imports` among a set of files. An import is never fetched, so it has to be one of them."""
 
 import posixpath
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import unquote, urlsplit
 
 from pyoxigraph import NamedNode, Quad
@@ -12,6 +12,9 @@ from kg.model.terms import PREFIXES, RDF_TYPE, term
 _IMPORTS, _VERSION, _DECLARE = term("owl:imports"), term("owl:versionIRI"), term("sh:declare")
 _ONTOLOGY = NamedNode(term("owl:Ontology"))
 
+Ontologies = Mapping[str, tuple[str, Sequence[Quad]]]
+"""Files by name, each with its own IRI and its triples."""
+
 
 def has_shapes(triples: Sequence[Quad]) -> bool:
     return any(quad.predicate.value.startswith(PREFIXES["sh"]) for quad in triples)
@@ -21,29 +24,37 @@ def has_imports(triples: Sequence[Quad]) -> bool:
     return any(map(_is_import, triples))
 
 
-def imported(
-    files: Mapping[str, tuple[str, Sequence[Quad]]], cure: str, by: Iterable[str] | None = None
-) -> set[str]:
-    """The names of the files that are imported. Each file comes with its own IRI and its triples.
+def imported(files: Ontologies, cure: str, by: Iterable[str] | None = None) -> set[str]:
+    """The names of the files that are imported. Raises if an import is unmet.
 
-    Raises if an import is neither one of the files nor a vocabulary of the W3C. With `by`, only the
-    imports of those files count.
+    With `by`, only the imports of those files count.
     """
+    found = set()
+    for name, iri, target in _imports(files, files if by is None else by):
+        if target is None:
+            message = f"it imports {iri}, and owl:imports is never fetched. {cure}"
+            raise UnreadableError(f"{name}: {message}")
+        found.add(target)
+    return found
+
+
+def unmet(files: Ontologies) -> set[tuple[str, str]]:
+    """The imports that are none of the files, each after the name of the file that has it."""
+    return {(name, iri) for name, iri, target in _imports(files, files) if target is None}
+
+
+def _imports(files: Ontologies, by: Iterable[str]) -> Iterator[tuple[str, str, str | None]]:
+    """The importing file, the import, and the file that meets it. The W3C's need no file."""
     known = {
         _key(iri): name
         for name, (own, triples) in files.items()
         for iri in (own, *_declared(triples))
     }
-    found = set()
-    for name in files if by is None else by:
+    for name in by:
         for iri in (getattr(q.object, "value", "") for q in files[name][1] if _is_import(q)):
-            if _key(iri) in known:
-                found.add(known[_key(iri)])
-            elif not _key(iri).startswith("www.w3.org/"):
+            if _key(iri) in known or not _key(iri).startswith("www.w3.org/"):
                 shown = posixpath.basename(iri) if iri.startswith("file:") else iri
-                message = f"it imports {shown}, and owl:imports is never fetched. {cure}"
-                raise UnreadableError(f"{name}: {message}")
-    return found
+                yield name, shown, known.get(_key(iri))
 
 
 def _is_import(quad: Quad) -> bool:

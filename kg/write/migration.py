@@ -48,7 +48,7 @@ class _ModelChange(StagedWrite[R]):
         ledger, self._name, self._files = context.ledger, name, files
         self._old = old = ledger.model
         added = {key: each for key, each in sorted({**old.added, name: files}.items()) if each}
-        new, self._drift = administration.checked_model(added, name)
+        new, self._drift = administration.checked_model(old.added, added, name)
         self._new = self.new_model = new = old if added == old.added else new
         self.audit_detail = f"model {name}"
         with ledger.snapshot():

@@ -58,6 +58,16 @@ def test_an_import_has_to_be_in_the_model_or_in_another(catalog, biz):
     upper.write_text("<https://upper.example/> a <http://www.w3.org/2002/07/owl#Ontology> .")
     catalog.add_model(upper)
     assert catalog.add_model(biz).version == 1
+    still_imported = "the model biz imports https://upper.example/, which only upper has"
+    with pytest.raises(RefusedError, match=still_imported):
+        catalog.remove_model("upper")
+    upper.write_text(upper.read_text().replace("upper.example", "lower.example"))
+    with pytest.raises(RefusedError, match=still_imported):
+        catalog.add_model(upper)
+    assert [(each.name, each.version) for each in catalog.models()] == [("biz", 1), ("upper", 1)]
+    catalog.remove_model("biz")
+    catalog.remove_model("upper")
+    assert catalog.models() == []
 
 
 def test_a_class_tags_an_asset_or_a_column_through_a_term(catalog, biz):
