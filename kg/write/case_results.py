@@ -56,7 +56,9 @@ def join(draft: Draft, case_id: str, survivor_id: str, cause: Cause) -> None:
 
 def retract(draft: Draft, source: str) -> None:
     """Deletes a source's results from the ledger at once, so call it in the draft's transaction."""
-    for case_id in draft.ledger.results.forget(source):
+    if case_ids := draft.ledger.results.forget(source):
+        draft.ledger.runs.note_change()  # Health shows a result even if the status stays.
+    for case_id in case_ids:
         _decide(draft, case_id, Cause(case_id, source))
 
 

@@ -305,6 +305,16 @@ def test_a_case_stays_with_its_table_whatever_people_correct(catalog, seed):
     assert sorted(name for _, _, name, _ in pairs) == sorted(tested)
 
 
+def test_health_forgets_a_removed_result_though_the_status_stays(catalog):
+    load(catalog, table("a"), case("t"))
+    run(catalog, 1, "Failed")
+    before = catalog.health("a")
+    run(catalog, 2, "Failed", by="bad")
+    assert catalog.health("a") != before
+    catalog.remove_source("bad")
+    assert catalog.health("a") == before
+
+
 def test_removing_a_source_takes_its_results_back(catalog):
     load(catalog, table("a"), case("t"), case("idle"))
     run(catalog, 1, "Failed")

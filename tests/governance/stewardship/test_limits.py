@@ -220,3 +220,14 @@ def test_tests_and_their_results_are_in_the_scope_of_their_asset(c, bot):
     report(c.leads, (200, 201), 1000)
     c.admin.set_limit(f"bot{c.n}", domains=[c.finance])
     report(c.leads, 403, 2000)  # Denied, although it would change no status.
+
+
+def test_results_outside_the_limit_cannot_be_taken_back(c, bot):
+    load(c.admin, {"entityType": "testCase", "entity": c.leads, "name": "filled"})
+    path = f"/api/v1/dataQuality/testCases/testCaseResults/{c.leads}.filled"
+    result = {"timestamp": 1000, "testCaseStatus": "Failed"}
+    c.http(f"bot{c.n}", bot=True).ok("POST", path, result, status=(200, 201))
+    c.admin.set_limit(f"bot{c.n}", domains=[c.finance])
+    with pytest.raises(DeniedError):
+        bot.remove_source(f"bot{c.n}")
+    assert c.admin.tests(c.leads).counts == {"Failed": 1}
