@@ -30,7 +30,7 @@ class Selection:
     deleted: bool | None = False
     """`None` selects both live and deleted entities."""
     having: str | None = None
-    """A field's name. Entities that have no such key at any depth are skipped unread."""
+    """A field's name or a text value. Entities that have it at no depth are skipped unread."""
 
 
 class Position(NamedTuple):

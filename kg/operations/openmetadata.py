@@ -318,6 +318,15 @@ class AddToQuery(ReadModifyWrite[Entity], frozen=True):
         return _put_partial(view, session, self.query, self.field, fields)
 
 
+def queries_using(view: View, asset_id: str, selection: Selection) -> list[Entity]:
+    """Those of the selected queries that have the asset in `queryUsedIn`."""
+    entity_id = identity.parse_id(asset_id)
+    if not (asset := references.by_id(view.directory, entity_id) if entity_id else None):
+        return []
+    naming = view.every(replace(selection, having=asset.iri))
+    return [each for each in naming if asset.iri in each.document.get("queryUsedIn", ())]
+
+
 def tested_asset_by_id(view: View, text: str) -> Entity | None:
     """The live table or topic with this id, which its own test suite shares."""
     entity_id = identity.parse_id(text)

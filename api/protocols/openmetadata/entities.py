@@ -1,6 +1,7 @@
 """The routes that every collection has: `/api/v1/{collection}` and the paths under it."""
 
 import base64
+from collections.abc import Iterable
 from functools import lru_cache, partial
 
 import msgspec
@@ -59,7 +60,7 @@ router = Router(
 _write = partial(router.add, role="editor", pool="write")
 
 
-# `quality.py` has the routes that `only` leaves out here.
+# `quality.py` and `queries.py` have the routes that `only` leaves out here.
 @router.get("/{id}", pool="quick", only=lambda each: each.type.name != SUITE)
 def by_id(
     call: Call,
@@ -127,7 +128,10 @@ def sample_data(call: Call, collection: InPath, id: str) -> Document:
 
 # To ignore a filter would be dangerous: a client may delete all that it is listed.
 @router.get(
-    "", gives=json_of("om.{Type}Page"), is_lenient=False, only=lambda each: each.type.name != CASE
+    "",
+    gives=json_of("om.{Type}Page"),
+    is_lenient=False,
+    only=lambda each: each.type.name not in (CASE, "query"),
 )
 def page(
     call: Call,
@@ -151,7 +155,7 @@ def page(
     filters |= {"apiCollection": api_collection, "glossary": glossary, "parent": parent}
     size = min(limit, MOST_IN_A_PAGE)
     with call.session.view() as view:
-        within = _innermost(view, collection, filters)
+        within = innermost_container(view, collection, filters)
         selection = Selection(collection.type.name, within, deleted_as(include))
         start = to_position(after or before) if after or before else None
         found = view.page(selection, start, size + 1, backwards=bool(before))
@@ -167,7 +171,24 @@ def page(
     return {"data": data, "paging": paging}
 
 
-def _innermost(view: View, collection: Collection, filters: dict[str, str | None]) -> str | None:
+def filtered_page(
+    view: View, found: Iterable[Entity], limit: int, after: str, before: str
+) -> Document:
+    """A page of entities that were picked by a filter which `Selection` does not have."""
+    if before:
+        raise UsageError("A list with this filter is paged with `after` alone.")
+    placed = {Position(0, each.full_name, each.id): each for each in found}
+    start = to_position(after) if after else Position(0, "", "")
+    rest = sorted(place for place in placed if place[1:] > start[1:])
+    shown, lookup = rest[: min(limit, MOST_IN_A_PAGE)], lru_cache(view.entity)
+    onward = {"after": to_cursor(shown[-1])} if 0 < len(shown) < len(rest) else {}
+    data = [with_extras(view, placed[place], lookup) for place in shown]
+    return {"data": data, "paging": {"total": len(placed)} | onward}
+
+
+def innermost_container(
+    view: View, collection: Collection, filters: dict[str, str | None]
+) -> str | None:
     """The container to list. Filters that exclude each other give one that holds nothing."""
     own, holders, containers = collection.type, collection.holders, []
     for key, name in ((k, v) for k, v in filters.items() if v is not None):

@@ -4,7 +4,7 @@ Besides the stored suites, each table and topic has a suite of its own, which is
 """
 
 from collections.abc import Iterable
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 from starlette.responses import Response
@@ -21,7 +21,7 @@ from kg.formats.openmetadata.entities import (
 )
 from kg.model import identity, names
 from kg.model.entities import Entity
-from kg.model.filters import Position, Selection
+from kg.model.filters import Selection
 from kg.model.presentation import reference
 from kg.model.quality import CASE, STATUS, SUITE, Details, Result, Run, Status, column_path
 from kg.model.structure import Document
@@ -47,7 +47,7 @@ from ...http.routing import Router
 from .. import tool_session
 from . import entities
 from .bodies import OBJECT, SuiteCases, TestCaseResult, described
-from .responses import read_entity, with_extras, written
+from .responses import read_entity, written
 
 _MOST_RESULTS = 10_000
 _NOT_KEPT = ("sampleData", "dimensionResults", "incidentId")
@@ -81,8 +81,6 @@ def page_of_cases(
     if (test_suite_id, entity_link, test_case_status) == (None, None, None):
         collection = collections(call.state.model)[CASE]
         return entities.page(call, collection, limit, after, before, fields, include)
-    if before:
-        raise UsageError("A filtered list of cases is paged with `after` alone.")
     deleted = deleted_as(include)
     with call.session.view() as view:
         scopes = [_in_suite(view, test_suite_id)] if test_suite_id is not None else []
@@ -90,19 +88,14 @@ def page_of_cases(
             scopes.append(_linked(view, entity_link, with_columns=include_all_tests))
         first, *others = scopes or [view.every(Selection(CASE, None, deleted))]
         ids = [{case.id for case in scope} for scope in others]
-        cases = {
-            Position(0, case.full_name, case.id): case
+        cases = (
+            case
             for case in first
             if all(case.id in each for each in ids)
             and deleted in (None, case.deleted)
             and test_case_status in (None, case.document.get(STATUS))
-        }
-        start = entities.to_position(after) if after else Position(0, "", "")
-        rest = sorted(place for place in cases if place[1:] > start[1:])
-        shown, lookup = rest[: min(limit, entities.MOST_IN_A_PAGE)], lru_cache(view.entity)
-        data = [with_extras(view, cases[place], lookup) for place in shown]
-    onward = {"after": entities.to_cursor(shown[-1])} if 0 < len(shown) < len(rest) else {}
-    return {"data": data, "paging": {"total": len(cases)} | onward}
+        )
+        return entities.filtered_page(view, cases, limit, after, before)
 
 
 def _in_suite(view: View, suite_id: str) -> Iterable[Entity]:

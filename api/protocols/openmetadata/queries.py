@@ -1,18 +1,21 @@
-"""What OpenMetadata's usage workflow sends besides counts: queries' tables and users, and joins."""
+"""The queries of an asset, and what OpenMetadata's usage workflow sends besides counts."""
 
 from functools import partial
 
 from starlette.responses import Response
 
+from kg.formats.openmetadata.entities import collections
+from kg.model.filters import Selection
 from kg.model.structure import Document
-from kg.operations.openmetadata import AddToQuery, EntityKey
+from kg.operations.openmetadata import AddToQuery, EntityKey, Include, deleted_as, queries_using
 
 from ...http.bodies import Body
 from ...http.calls import Call
 from ...http.openapi import json_of
-from ...http.parameters import convert
+from ...http.parameters import Whole, convert
 from ...http.routing import Content, Router
 from .. import tool_session
+from . import entities
 from .bodies import OBJECT
 from .responses import written
 
@@ -22,6 +25,27 @@ router = Router(
     "/api/v1", "OpenMetadata: usage", role="editor", is_lenient=True, gives=json_of("om.Query")
 )
 _put = partial(router.add, "PUT", pool="write", takes=_LIST)
+
+
+@router.get("/queries", role="reader", gives=json_of("om.QueryPage"), is_lenient=False)
+def page_of_queries(
+    call: Call,
+    limit: Whole = 10,
+    after: str = "",
+    before: str = "",
+    fields: str = "",
+    include: Include = "non-deleted",
+    service: str | None = None,
+    entity_id: str | None = None,
+) -> Document:
+    """A page of at most 1,000, by full name. With `entityId`, the queries that use that asset."""
+    collection = collections(call.state.model)["query"]
+    if entity_id is None:
+        return entities.page(call, collection, limit, after, before, fields, include, service)
+    with call.session.view() as view:
+        within = entities.innermost_container(view, collection, {"service": service})
+        found = queries_using(view, entity_id, Selection("query", within, deleted_as(include)))
+        return entities.filtered_page(view, found, limit, after, before)
 
 
 @_put("/queries/{id}/usage")

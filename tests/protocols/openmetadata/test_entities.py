@@ -480,3 +480,27 @@ def test_a_connector_finds_what_an_inexact_tool_wrote_in_lower_case_and_no_other
             "Again.",
             "Lower.",
         )
+
+
+def test_queries_are_listed_by_the_asset_that_they_use(person):
+    t, u, unused = (person.put(name, "a") for name in ("t", "u", "unused"))
+    made = {}
+    for name, tables in {"p": [t], "q": [t, u], "r": [u], "s": [t]}.items():
+        used = [{"id": each["id"], "type": "table"} for each in tables]
+        request = {"name": name, "query": "select 1", "service": person.service}
+        made[name] = person.ok("PUT", "queries", request | {"queryUsedIn": used})
+    person.ok("DELETE", f"queries/{made['s']['id']}")
+
+    def listed(**filters):
+        return [each["name"] for each in person.ok("GET", "queries", **filters)["data"]]
+
+    assert listed(service=person.service) == ["p", "q", "r"]
+    assert (
+        listed(entityId=t["id"]) == listed(entityId=t["id"], service=person.service) == ["p", "q"]
+    )
+    assert listed(entityId=t["id"], include="all") == ["p", "q", "s"]
+    assert listed(entityId=t["id"], service="other") == []
+    assert listed(entityId=unused["id"]) == listed(entityId="none") == []
+    paging = person.ok("GET", "queries", entityId=u["id"], limit=1)["paging"]
+    assert (paging["total"], listed(entityId=u["id"], after=paging["after"])) == (2, ["r"])
+    person.fails(400, "GET", "tables", entityId=t["id"])

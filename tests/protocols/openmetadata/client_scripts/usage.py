@@ -21,6 +21,8 @@ for kind in (Table, Database):
 for _ in range(2):
     ran = CreateQueryRequest(query="select 1", service="wh", usedBy=["zebedee"])
     client.ingest_entity_queries_data(table, [ran])
+assert [each.query.root for each in client.get_entity_queries(table.id)] == ["select ?"]
+assert client.get_entity_queries(dashboard.id, fields=["users"]) is None
 
 summary = client.get_by_id(Dashboard, dashboard.id, fields=["usageSummary"]).usageSummary
 assert (str(summary.date.root), summary.dailyStats.count) == (today, 17)
