@@ -198,6 +198,8 @@ class SheetRow(NamedTuple):
     cells: Sequence[SheetCell] = ()
     exported: str = ""
     """The fingerprints of what the cells held at the export. A hand-made row has none."""
+    within: str = ""
+    """The database or schema that the file is named for. It counts if the catalog has it."""
     is_csv: bool = False
     has_decimal_commas: bool = False
     """Whether it was saved where 1.234 may mean more than a thousand."""

@@ -16,7 +16,7 @@ from kg.model.finder import find_entity
 from kg.model.records import SheetCell, SheetRow
 from kg.model.sheets import CLEAR, EXPORTED, LABELS, PROPERTY, TAGS, TERMS, TIER
 from kg.model.structure import Document, Field, Kind
-from kg.write import class_terms
+from kg.write import class_terms, curation
 from kg.write.draft import Draft
 
 _TRUTH = dict.fromkeys(("true", "yes", "y", "1", "x"), True)
@@ -49,8 +49,10 @@ def is_edited(row: SheetRow, cell: SheetCell) -> bool:
 class CellReader:
     """Reads cells against one draft."""
 
-    def __init__(self, draft: Draft) -> None:
-        self._draft, self._values = draft, sheets.CellValues(draft)
+    def __init__(self, draft: Draft, author: str) -> None:
+        self._draft, self._author, self._values = draft, author, sheets.CellValues(draft)
+        self.has_made_users = False
+        """Whether a cell named someone who had signed in, and had no user yet."""
         self._found: dict[tuple[str, tuple[str, ...]], str | UsageError] = {}
 
     def change(self, row: SheetRow, place: Place) -> RowChange:
@@ -140,7 +142,9 @@ class CellReader:
         if (name, targets) not in self._found:
             try:
                 types = self._draft.model.expand_targets(targets)
-                self._found[name, targets] = find_entity(self._draft, name, types).iri
+                user = curation.newcomer(self._draft, name, types, self._author)
+                self.has_made_users |= user is not None
+                self._found[name, targets] = (user or find_entity(self._draft, name, types)).iri
             except UsageError as error:
                 self._found[name, targets] = error
         if isinstance(found := self._found[name, targets], str):

@@ -193,25 +193,27 @@ class EntityEditor:
         if isinstance(ref, str):
             if named := class_terms.class_named(draft, ref):
                 return find_entity(draft, named.iri, types)
-            if USER in types and (user := self._newcomer(Reference.of(ref, draft.model), types)):
+            if user := newcomer(draft, ref, types, self._author):
                 return user
         return find_entity(draft, ref, types)
 
-    def _newcomer(self, reference: Reference, types: Collection[str]) -> Entity | None:
-        """Makes a user for someone who has signed in, unless something has that name already."""
-        draft, sought = self._draft, names.fold(reference.name or "")
-        if reference.type not in (None, USER) or reference.id:
-            return None
-        alike = [name for name in draft.ledger.audit.signed_in() if names.fold(name) == sought]
-        if not alike or candidates(draft, reference, types):
-            return None
-        name = reference.name if reference.name in alike else min(alike)
-        if name != reference.name and draft.in_any_case(names.quote(name)):
-            return None
-        user = Placement(draft).ensure(draft.model.types[USER], [name])
-        if draft.stored(user.id) is None:
-            draft.state(user, Statement(WEB, IMPLIED, {}), Cause(user.id, self._author))
-        return user
+
+def newcomer(draft: Draft, ref: str, types: Collection[str], author: str) -> Entity | None:
+    """Makes a user for someone who has signed in, unless something has that name already."""
+    reference = Reference.of(ref, draft.model)
+    if USER not in types or reference.type not in (None, USER) or reference.id:
+        return None
+    sought = names.fold(reference.name or "")
+    alike = [name for name in draft.ledger.audit.signed_in() if names.fold(name) == sought]
+    if not alike or candidates(draft, reference, types):
+        return None
+    name = reference.name if reference.name in alike else min(alike)
+    if name != reference.name and draft.in_any_case(names.quote(name)):
+        return None
+    user = Placement(draft).ensure(draft.model.types[USER], [name])
+    if draft.stored(user.id) is None:
+        draft.state(user, Statement(WEB, IMPLIED, {}), Cause(user.id, author))
+    return user
 
 
 def _same_place(amendment: Document, document: Document, pointer: str) -> Document:

@@ -157,6 +157,8 @@ class _RowFinder:
         if kind in OWNER_TYPES:
             known = _existing(self._draft, *_to_create(self._draft, row))
             return find(self._draft, known.id) if known else None
+        if row.within and self._draft.named(row.within):
+            return find(self._draft, f"{row.within}.{names.quote(row.name)}")
         *above, last = names.split(row.name)
         if above and not kind and (row.type in _OF_PARTS or not self._draft.named(row.name)):
             holder = self._holder(names.join(above))
@@ -253,10 +255,11 @@ class SheetBatch(Batch):
     def _plan(self) -> None:
         while True:
             self.draft = self._context.draft()
-            faults = self._create() or self._revise()
+            reader = CellReader(self.draft, self._author)
+            faults = self._create() or self._revise(reader)
             self._leave_out(faults)
-            if self._new.isdisjoint(faults):  # Other refused rows have left nothing in the draft.
-                return
+            if self._new.isdisjoint(faults) and not (faults and reader.has_made_users):
+                return  # The refused rows have left nothing in the draft.
 
     def _leave_out(self, faults: dict[_Edit, list[Finding]]) -> None:
         self._refused += (finding for found in faults.values() for finding in found)
@@ -288,8 +291,8 @@ class SheetBatch(Batch):
             raise RefusedError([Finding(message)])
         return curation.create(draft, kind, parts[-1], parent.id if parent else None, self._author)
 
-    def _revise(self) -> dict[_Edit, list[Finding]]:
-        reader, faults = CellReader(self.draft), {}
+    def _revise(self, reader: CellReader) -> dict[_Edit, list[Finding]]:
+        faults = {}
         by_entity: dict[str, list[tuple[_Edit, Place]]] = defaultdict(list)
         for edit in self.edits:
             assert edit.subject is not None

@@ -591,6 +591,16 @@ def test_openmetadatas_assets(small, content):
     assert (orders["description"], tags(orders)) == ("Old.", ["Tier.Tier2"])
 
 
+def test_openmetadatas_file_of_a_schema_is_about_that_schemas_tables(small):
+    load(small, table("wh.db.staging.orders"))
+    report = ingest(
+        small, "name*,description\norders,A.\ncopy,B.\n", "wh.db.staging_2031-03-04.csv"
+    )
+    assert [each.line for each in report.refused] == [3] and "description" not in small.get("copy")
+    assert small.get("staging.orders")["description"] == "A."
+    stored(small, "name*,description\ncopy,B.\n", "their.db.public.csv")
+
+
 TEAMS = (
     "name*,displayName,description,teamType*,parents*,Owner,isJoinable,defaultRoles,policies\n"
     "Depot,,Crates.,Group,Supply,adam.smith,true,,\n"

@@ -61,4 +61,9 @@ def test_uploads_over_plain_http(tmp_path):
         terms = b"glossary,term,definition\nWords,Crate,A box.\n"
         assert "would be proposed" in upload("g.csv", terms).text
         assert re.search(r'"/proposals/1"', upload("g.csv", terms, step="apply").text)
+        owners = b"name,owners,tags\ns.t,rita,Nothing\ns.t.a,,PII.None\n"
+        assert "0 created, 1 updated" in notice(upload("o.csv", owners, step="apply"))
+        assert client.get("/entity/user:rita").status_code == 404
+        assert "0 refused" in notice(upload("o.csv", b"name,owners\ns.t,Rita\n", step="apply"))
+        assert "rita" in client.get("/entity/s.t").text
         assert client.get("/upload/progress?key=1").json() == {}

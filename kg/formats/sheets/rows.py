@@ -83,6 +83,8 @@ class _Sheet:
         is_theirs = bool(self._required)
         is_named = is_theirs and _FILE_ENDING.search(file) and not file.startswith("body.")
         self._file_subject = _FILE_ENDING.sub("", PurePath(file).name) if is_named else ""
+        lists_children = {*self._keys} & (NAMING.keys() | {"schema", "database"}) == {"name"}
+        self._within = self._file_subject if lists_children and "." in self._file_subject else ""
         glossaries = {parts[0] for parts in map(names.split, self._all("parent")) if parts[1:]}
         self._glossary = glossaries.pop() if len(glossaries) == 1 and is_theirs else ""
         self._terms = {*self._all("name"), *self._all("term")} if "type" not in self._keys else ()
@@ -218,6 +220,7 @@ class _Sheet:
             kind or self._type,
             self._naming_labels,
             exported=exported if exported.startswith(own) else self._exported.get(own, ""),
+            within=self._within,
             is_csv=bool(self._grid.delimiter),
             has_decimal_commas=self._grid.delimiter == ";",
         )
