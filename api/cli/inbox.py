@@ -123,7 +123,7 @@ def following() -> None:
 
 def _following(each: Following) -> str:
     if not each.topics:
-        return f"{each.type} {each.full_name}: not followed, though you own it"
+        return f"{each.type} {each.full_name}: not followed"
     upstream = " and all upstream of it" * each.upstream
     return f"{each.type} {each.full_name}{upstream}, for: {', '.join(each.topics)}"
 

@@ -16,7 +16,7 @@ _REWORDED = (
     (r"approve it: catagraph .*", "approve it."),
     (r"Give --owner\.", "Name who approves."),
     (r"Give --name, with", "Use"),
-    (r"add the webhook with: --allow (\S+)", r"enter \1 under Private networks."),
+    (r"add the (?:webhook|channel) with: --allow (\S+)", r"enter \1 under Private networks."),
 )
 """The library's messages have JSON Pointers, commands and options, which a page has no use for."""
 

@@ -1,17 +1,18 @@
 """Who is told of an entity's news, and what a person has been told."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 
-from kg.errors import UsageError
+from kg.errors import NotFoundError, UsageError
 from kg.governance.permissions import memberships, users_named
 from kg.ledger.approvals import Proposals
+from kg.ledger.credentials import Tokens
 from kg.ledger.ledger import Ledger
-from kg.ledger.news import Person, StoredFollow, names_of
+from kg.ledger.news import EXCEPT, Person, StoredFollow, names_of
 from kg.model import filters, names
 from kg.model.actors import SCHEDULE, Actor
-from kg.model.entities import Entity, inherited, makers_of
+from kg.model.entities import Entity, Lookup, inherited, makers_of
 from kg.model.finder import find_entity
 from kg.model.news import PERSON, News, person_key
 from kg.model.proposals import summary_of
@@ -34,7 +35,14 @@ def recipient_key(ledger: Ledger, recipient: str) -> str:
     if not (recipient.strip() and recipient.isprintable()):
         raise UsageError("Name the recipient as team:NAME or user:NAME, or by a token's name.")
     found = (locate(ledger, ledger.model.types[kind], [recipient]) for kind in (USER, "team"))
-    return next((each.id for each in found if each and not each.deleted), person_key(recipient))
+    if entity := next((each for each in found if each and not each.deleted), None):
+        return entity.id
+    key, tokens = person_key(recipient), [each.name for each in Tokens(ledger.database).all()]
+    if recipient in tokens or names.is_address(recipient) or ledger.notifications.follows(key):
+        return key
+    known = [*tokens, *(each.full_name for each in ledger.live_entities([USER, "team"]))]
+    hint = names.did_you_mean(recipient, known)
+    raise NotFoundError(f'No team, user or token is named "{recipient}".{hint}')
 
 
 def recipient_name(ledger: Ledger, key: str) -> str:
@@ -63,7 +71,7 @@ def shown(ledger: Ledger, numbers: Mapping[int, str], read_through: int = 0) -> 
     for number, via_id in numbers.items():
         news = ledger.notifications.numbered(number)
         entity, via = current(news.entity_id), current(via_id)
-        is_upstream = via and via.id not in filters.containers(entity, ledger.entity)
+        is_upstream = entity and via and not _is_nested(entity, via, ledger.entity)
         if entity:
             subject = f"{names.words(entity.type.name)} {entity.full_name}"
         else:
@@ -83,6 +91,41 @@ def shown(ledger: Ledger, numbers: Mapping[int, str], read_through: int = 0) -> 
         )
 
 
+def _is_nested(one: Entity, other: Entity, lookup: Lookup) -> bool:
+    return one.id in filters.containers(other, lookup) or other.id in filters.containers(
+        one, lookup
+    )
+
+
+class Follows:
+    """People's own choices. Each covers what lies in its entity, and the nearest one counts."""
+
+    def __init__(self, follows: Iterable[StoredFollow], lookup: Lookup) -> None:
+        self._lookup = lookup
+        self._at: dict[str, list[StoredFollow]] = defaultdict(list)
+        for follow in follows:
+            self._at[follow.entity_id].append(follow)
+
+    def covering(self, entity: Entity) -> list[StoredFollow]:
+        """Each person's choice for the entity, or else for its containers or its domains."""
+        nearest: dict[str, StoredFollow] = {}
+        if self._at:
+            domains = (each for each, _ in inherited(entity, "domains", self._lookup))
+            for holder in (entity, *domains):
+                for holder_id in filters.containers(holder, self._lookup):
+                    for follow in self._at.get(holder_id, ()):
+                        nearest.setdefault(follow.person, follow)
+        return [*nearest.values()]
+
+    def replaces_ownership(self, follow: StoredFollow, entity: Entity) -> bool:
+        """A choice for a container does not silence an asset that has owners of its own."""
+        chosen = self._lookup(follow.entity_id)
+        return chosen is not None and self._owners(chosen) == self._owners(entity)
+
+    def _owners(self, entity: Entity) -> set[tuple[str, str]]:
+        return {(owner.id, at.id) for owner, at in inherited(entity, "owners", self._lookup)}
+
+
 class Audience:
     """Finds those who follow or own an entity, or anything downstream of it."""
 
@@ -90,10 +133,9 @@ class Audience:
         """An asset or an edge that was deleted beyond the sequence `after` still counts."""
         self._ledger, self._after = ledger, after
         self._lookup = cache(ledger.entity)
-        self._follows: dict[str, list[StoredFollow]] = defaultdict(list)
-        for follow in ledger.notifications.follows():
-            self._follows[follow.entity_id].append(follow)
-        self.is_empty = not (self._follows or any(map(ledger.listing.has_any, (USER, "team"))))
+        follows = ledger.notifications.follows()
+        self._follows = Follows(follows, self._lookup)
+        self.is_empty = not (follows or any(map(ledger.listing.has_any, (USER, "team"))))
         self._edges, self._at = cache(self._edges_at), cache(self._attention_to)
 
     def of(self, entity: Entity, topic: str, sequence: int | None = None) -> set[tuple[str, str]]:
@@ -104,7 +146,7 @@ class Audience:
         """
         found, settled = set(), set()
         for asset_id, is_direct in self._reached(entity, topic):
-            owners, follows = self._at(asset_id)
+            owners, follows, excepted = self._at(asset_id)
             for follow in follows:
                 is_wanted = topic in follow.topics and (is_direct or follow.upstream)
                 if is_wanted and follow.person not in settled:
@@ -114,7 +156,8 @@ class Audience:
             if owners and sequence is not None:
                 owners &= self._owners_then(asset_id, sequence)
             found.update((owner, asset_id) for owner in owners)
-            if not follows:
+            found.update((EXCEPT + person, asset_id) for person in excepted if owners)
+            if not excepted:
                 settled |= owners
         return found
 
@@ -122,11 +165,15 @@ class Audience:
         """The entity and all downstream, nearest first, each with whether the news is its own.
 
         A failed pipeline is a problem of what it writes. A pipeline that reads an asset is
-        downstream of it, but the other assets that the pipeline writes are not.
+        downstream of it, but the other assets that the pipeline writes are not. A container
+        that is renamed or deprecated takes its contents with it.
         """
         written = [end for _, end, makers in self._edges(entity.id) if entity.id in makers]
         own = {entity.id, *written} if topic == "health" else {entity.id}
-        waiting = deque(dict.fromkeys([entity.id, *written]))
+        is_shared = topic in ("schema", "deprecation") and not entity.deleted
+        inside = [*self._inside(entity.id)] if is_shared else []
+        own.update(inside)
+        waiting = deque(dict.fromkeys([entity.id, *inside, *written]))
         seen = set(waiting)
         while waiting:
             yield (current := waiting.popleft()), current in own
@@ -136,6 +183,12 @@ class Audience:
                     if end not in seen:
                         seen.add(end)
                         waiting.append(end)
+
+    def _inside(self, entity_id: str) -> Iterator[str]:
+        for child in self._ledger.contents(entity_id):
+            if not child.deleted:
+                yield child.id
+                yield from self._inside(child.id)
 
     def _edges_at(self, entity_id: str) -> list[tuple[str, str, set[str]]]:
         """The start, the end and the pipelines of each edge that names an entity."""
@@ -153,11 +206,12 @@ class Audience:
         earlier = self._ledger.log.version_at(entity_id, self._after)
         return earlier is not None and earlier.deleted
 
-    def _attention_to(self, entity_id: str) -> tuple[set[str], list[StoredFollow]]:
-        """The ids of an asset's owners, and those who follow it or one of its containers."""
+    def _attention_to(self, entity_id: str) -> tuple[set[str], list[StoredFollow], set[str]]:
+        """An asset's owners' ids, its follows, and the people whose follows replace ownership."""
         entity = self._lookup(entity_id)
         if entity is None or (entity.deleted and self._was_deleted(entity_id)):
-            return set(), []
+            return set(), [], set()
         owners = {each.id for each, _ in inherited(entity, "owners", self._lookup)}
-        holders = filters.containers(entity, self._lookup)
-        return owners, [follow for each in holders for follow in self._follows.get(each, ())]
+        follows = self._follows.covering(entity)
+        excepted = {f.person for f in follows if self._follows.replaces_ownership(f, entity)}
+        return owners, follows, excepted

@@ -12,6 +12,8 @@ from kg.model.times import now
 from kg.model.types import USER
 
 KEPT_DAYS = 90
+EXCEPT = "not "
+"""Before a person's key, it excepts them from the news that an asset's owners are given."""
 
 
 class Person(NamedTuple):
@@ -85,9 +87,9 @@ class Notifications:
 
     def follow(self, follow: StoredFollow) -> None:
         self._db.run(
-            """INSERT INTO follows VALUES (?, ?, ?, ?, ?) ON CONFLICT (person, entity_id)
+            """INSERT INTO follows VALUES (?, ?, ?, ?) ON CONFLICT (person, entity_id)
             DO UPDATE SET upstream = excluded.upstream, topics = excluded.topics""",
-            *(*follow[:3], " ".join(follow.topics), self.last),
+            *(*follow[:3], " ".join(follow.topics)),
         )
 
     def unfollow(self, person: str, entity_id: str) -> None:
@@ -136,8 +138,7 @@ class Notifications:
     ) -> dict[int, str]:
         """A person's news between two numbers, newest first, each with what they follow or own.
 
-        That is empty if they follow or own the subject itself. Their own choice for an asset
-        replaces what they would be told as its owner.
+        That is empty if they follow or own the subject itself.
         """
         wanted = f"(SELECT value FROM {self._db.dialect.wanted})"
         rows = self._db.rows(
@@ -146,11 +147,11 @@ class Notifications:
             WHERE recipient IN {wanted} AND told.number > ? AND told.number < ?
                 AND topic <> ? AND author NOT IN {wanted}
                 AND (substr(recipient, 1, {len(PERSON)}) = '{PERSON}' OR NOT EXISTS (
-                    SELECT 1 FROM follows WHERE person IN {wanted}
-                    AND follows.entity_id = via_id AND since < told.number))
+                    SELECT 1 FROM news_recipients AS excepted WHERE excepted.recipient IN {wanted}
+                    AND excepted.number = told.number AND excepted.via_id = told.via_id))
             GROUP BY told.number ORDER BY told.number DESC LIMIT ?""",
             *(as_list(person.keys), after, before, "" if with_requests else REQUEST),
-            *(as_list(person.names), as_list(person.keys), limit),
+            *(as_list(person.names), as_list([EXCEPT + key for key in person.keys]), limit),
         )
         return dict(rows)
 
@@ -217,7 +218,7 @@ class Notifications:
         """Gives each survivor the followers, news and channels of what was merged into it."""
         run, pairs = self._db.run_many, [(new, old) for old, new in survivors.items()]
         for table, column, copy in (
-            ("follows", "entity_id", "person, ?, upstream, topics, since"),
+            ("follows", "entity_id", "person, ?, upstream, topics"),
             ("told_problems", "entity_id", "?, problem"),
             ("news_recipients", "recipient", "?, number, via_id"),
         ):
@@ -232,7 +233,7 @@ class Notifications:
         if not ids:
             return
         people = {name for each in entities if each.type.name == USER for name in names_of(each)}
-        keys = {*ids, *map(person_key, people)}
+        keys = {*ids, *(start + person_key(name) for name in people for start in ("", EXCEPT))}
         gone, changed = [], []
         for number, *fields in db.rows("SELECT * FROM news"):
             news = StoredNews(*fields)

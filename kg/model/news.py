@@ -30,6 +30,11 @@ def person_key(name: str) -> str:
     return PERSON + (names.fold_address(name) if names.is_address(name) else name)
 
 
+def can_be_followed(entity: Entity) -> bool:
+    is_asset = not {"cg:Asset", "cg:Service"}.isdisjoint(entity.type.classes)
+    return is_asset or entity.type.name in ("domain", "glossary", "glossaryTerm")
+
+
 class News(JsonStruct, frozen=True):
     number: int
     time: int
@@ -73,7 +78,7 @@ class Following(JsonStruct, frozen=True):
     full_name: str = field(name="fullyQualifiedName")
     upstream: bool
     topics: tuple[str, ...]
-    """Empty for an asset whose owner has stopped following it."""
+    """Empty for an asset that one owns or whose container one follows, and has unfollowed."""
 
 
 class Channel(JsonStruct, frozen=True):

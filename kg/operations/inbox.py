@@ -1,6 +1,7 @@
 """The inbox, following, and the channels that send a recipient's news elsewhere."""
 
 import sys
+from collections.abc import Iterable
 from typing import Annotated
 from weakref import WeakKeyDictionary
 
@@ -11,7 +12,7 @@ from kg.model import filters, names
 from kg.model.actors import Actor
 from kg.model.entities import Entity, inherited
 from kg.model.finder import find
-from kg.model.news import TOPICS, Channel, Following, Inbox, person_key
+from kg.model.news import TOPICS, Channel, Following, Inbox, can_be_followed, person_key
 from kg.model.proposals import Proposal
 from kg.operations.base import Admin, Read, Session, operation
 from kg.operations.fields import Doc, Ref
@@ -119,11 +120,22 @@ def _following(entity: Entity, upstream: bool, topics: tuple[str, ...]) -> Follo
     return Following(entity.id, entity.type.name, entity.full_name, upstream, topics)
 
 
-def _is_owner(ledger: Ledger, actor: Actor, entity: Entity) -> bool:
+def _how_followed(
+    ledger: Ledger, actor: Actor, entity: Entity, follows: Iterable[StoredFollow]
+) -> Following:
+    """What the actor is told of an entity, by these choices of theirs or as its owner."""
     from kg.governance.permissions import memberships
+    from kg.governance.recipients import Follows
 
-    owners = {owner.id for owner, _ in inherited(entity, "owners", ledger.entity)}
-    return bool(owners and owners & memberships(ledger, actor))
+    choices = Follows(follows, ledger.entity)
+    chosen = next(iter(choices.covering(entity)), None)
+    if not (chosen and choices.replaces_ownership(chosen, entity)):
+        owners = {owner.id for owner, _ in inherited(entity, "owners", ledger.entity)}
+        if owners and owners & memberships(ledger, actor):
+            return _following(entity, True, TOPICS)
+    if chosen:
+        return _following(entity, chosen.upstream, chosen.topics)
+    return _following(entity, False, ())
 
 
 @operation("following", http="GET /follows", role="reader")
@@ -145,11 +157,8 @@ class GetFollowing(Read[Following], frozen=True):
     entity: Entity
 
     def run(self, view: View) -> Following:
-        for each in view.ledger.notifications.follows(person_key(view.actor.name)):
-            if each.entity_id == self.entity.id:
-                return _following(self.entity, each.upstream, each.topics)
-        is_owner = _is_owner(view.ledger, view.actor, self.entity)
-        return _following(self.entity, is_owner, TOPICS if is_owner else ())
+        follows = view.ledger.notifications.follows(person_key(view.actor.name))
+        return _how_followed(view.ledger, view.actor, self.entity, follows)
 
 
 @operation("follow", http="POST /follows", role="reader")
@@ -171,13 +180,18 @@ class Follow(Admin[Following], frozen=True):
             entity = find(ledger, self.ref).entity
             if entity.is_edge:
                 raise UsageError("An edge cannot be followed. Follow the asset at its end.")
+            if not can_be_followed(entity):
+                raise UsageError(
+                    f"There is no news of the {entity}. "
+                    "Follow an asset, a service, a domain, a glossary or a term."
+                )
             ledger.notifications.follow(StoredFollow(key, entity.id, self.upstream, topics))
         return _following(entity, self.upstream, topics)
 
 
 @operation("unfollow", http="DELETE /follows", role="reader")
 class Unfollow(Admin[Following], frozen=True):
-    """Ends the caller's news of an entity, even if they own it."""
+    """Ends the caller's news of an entity, even if they own it or follow its container."""
 
     ref: Ref
 
@@ -186,14 +200,14 @@ class Unfollow(Admin[Following], frozen=True):
         _catch_up(session.store, saves=True)
         with ledger.transaction():
             entity = find(ledger, self.ref, deleted=True).entity
-            if _is_owner(ledger, session.actor, entity):
+            follows = ledger.notifications.follows(key)
+            others = [each for each in follows if each.entity_id != entity.id]
+            if _how_followed(ledger, session.actor, entity, others).topics:
                 ledger.notifications.follow(StoredFollow(key, entity.id, False, ()))
-            elif any(each.entity_id == entity.id for each in ledger.notifications.follows(key)):
+            elif others != follows:
                 ledger.notifications.unfollow(key, entity.id)
             else:
-                raise NotFoundError(
-                    f"You do not follow the {entity} itself. See: catagraph following"
-                )
+                raise NotFoundError(f"You do not follow the {entity}. See: catagraph following")
         return _following(entity, False, ())
 
 

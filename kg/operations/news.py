@@ -90,7 +90,7 @@ class _Collector:
             if (taken := time.thread_time() - began) > _QUICK:
                 self._rests_until = time.monotonic() + _REST * taken
         view.close()
-        found = [each for each in found if each[1]]
+        found = sorted((each for each in found if each[1]), key=lambda each: each[0].time)
         is_far = end != stored and (saves or end.log - stored.log >= _UNSAVED_CHANGES)
         is_needed = found or health.begun or health.ended or is_far
         if not is_needed or _store(ledger, base, found, end, health, patience):

@@ -3,14 +3,24 @@
 import pytest
 
 from kg import Catalog, NotFoundError, ProposedError, UsageError
+from kg.governance.recipients import recipient_key
 from kg.ledger.news import Span
 from kg.model.actors import Actor
+from kg.model.news import TOPICS
 from kg.model.times import now
 from kg.operations import news
 from kg.operations.approvals import DecideProposal
 from kg.operations.base import Session
 from kg.operations.editing import Edit
-from kg.operations.inbox import CountInbox, Follow, GetInbox, ListFollowing, MarkRead, Unfollow
+from kg.operations.inbox import (
+    CountInbox,
+    Follow,
+    GetFollowing,
+    GetInbox,
+    ListFollowing,
+    MarkRead,
+    Unfollow,
+)
 from tests.builders import PG, edge, entity, event, full, load, table
 
 PII = [{"tagFQN": "PII.Sensitive"}]
@@ -165,6 +175,49 @@ def test_an_owner_silences_one_asset_for_themselves_alone(wh):
     load(wh, table("report", owners=["analytics"]), edge("mart", "report"))
     wh.rename("raw.key", "code")
     assert [each.upstream_of for each in run(wh, "ann", GetInbox()).news] == [full("report")]
+
+
+def test_an_owner_silences_a_schema_but_not_what_has_owners_of_its_own(wh):
+    wh.edit("wh.db.public", owners=["analytics"])
+    run(wh, "ann", Unfollow("wh.db.public"))
+    wh.rename("other.id", "key")
+    wh.rename("mart.id", "key")
+    assert told(wh) == ["mart: Columns renamed: id to key."]
+    assert len(told(wh, "bo")) == 2
+    assert [followed(wh, "ann", ref) for ref in ("other", "mart")] == [(), TOPICS]
+
+
+def followed(catalog, name, ref):
+    entity = store_of(catalog).ledger.entity(catalog.get(ref)["id"])
+    return run(catalog, name, GetFollowing(entity)).topics
+
+
+def test_a_domain_is_followed_and_one_of_its_assets_is_silenced(wh):
+    load(wh, entity("domain", "sales"), entity("domain", "sales.eu"))
+    load(wh, entity("databaseSchema", "wh.db.public", domains=["sales.eu"]), source="x")
+    run(wh, "cy", Follow("domain:sales", topics=("schema",)))
+    run(wh, "cy", Unfollow("other"))
+    wh.rename("other.id", "key")
+    wh.rename("mart.id", "key")
+    assert told(wh, "cy") == ["mart: Columns renamed: id to key."]
+    assert [followed(wh, "cy", ref) for ref in ("other", "mart")] == [(), ("schema",)]
+    with pytest.raises(UsageError, match="no news of the team"):
+        wh.follow("team:analytics")
+
+
+def test_a_schemas_rename_and_deprecation_reach_those_who_use_its_tables(wh):
+    load(wh, table("wh.db.bi.report", owners=["user:dee"]), entity("user", "dee"))
+    load(wh, edge("mart", "wh.db.bi.report"))
+    wh.rename("wh.db.public", "gold")
+    load(wh, entity("databaseSchema", "wh.db.gold", deprecated=True), source="x")
+    places = [[n.upstream_of for n in run(wh, name, GetInbox()).news] for name in ("ann", "dee")]
+    assert places == [[None] * 2, ["wh.db.bi.report"] * 2]
+    assert told(wh) == ["gold: It was renamed from public.", "gold: It was deprecated."]
+
+
+def test_a_mistyped_recipient_is_refused(wh):
+    with pytest.raises(NotFoundError, match='Did you mean "analytics"'):
+        recipient_key(store_of(wh).ledger, "analytcs")
 
 
 def test_following_goes_to_the_survivor_of_a_merge(wh):

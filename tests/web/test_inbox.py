@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from kg import ProposedError
 from tests.builders import entity, load
 from tests.governance.stewardship.conftest import Company
+from tests.runtime.test_messages import mailbox
 
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -61,14 +62,19 @@ def test_an_owner_sees_a_proposal_and_its_author_the_outcome(c, browse, a11y_pro
     assert "It was approved." in own and f"Approved by {c.olga}" in own
 
 
-def test_an_admin_adds_and_removes_a_channel(c, browse, a11y_problems):
+@pytest.fixture
+def url():
+    with mailbox() as (address, _):
+        yield f"{address}&user=me&pass=hunter2"
+
+
+def test_an_admin_adds_and_removes_a_channel(c, browse, a11y_problems, url):
     page = browse("root", "admin", "/inbox/channels", expected=[400])
-    url = "mailto://me:hunter2@shop.example?smtp=127.0.0.1"
     page.get_by_label("Name").fill("mail")
     page.get_by_label("Recipient").fill(f"team:{c.payments}")
     page.get_by_label("URL").fill(url)
     page.get_by_role("button", name="Add the channel").click()
-    expect(page.get_by_role("alert")).to_contain_text("not a public address")
+    expect(page.get_by_role("alert")).to_contain_text("enter 127.0.0.1 under Private networks")
     assert "hunter2" not in page.content()
     page.get_by_label("URL").fill(url)
     page.get_by_label("Private networks").fill("127.0.0.1")

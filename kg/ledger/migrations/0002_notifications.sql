@@ -1,11 +1,10 @@
 -- Who follows what. A person is `name:` and the name that they act under. A row with no topics
--- silences an asset that they own. `since` is the number of the last news before the row was made.
+-- silences an asset that they own, or that lies in what they follow.
 CREATE TABLE follows (
     person TEXT NOT NULL,
     entity_id TEXT NOT NULL,
     upstream BOOLEAN NOT NULL,
     topics TEXT NOT NULL,
-    since INTEGER NOT NULL,
     PRIMARY KEY (person, entity_id)
 ) WITHOUT ROWID;
 
@@ -22,6 +21,7 @@ CREATE TABLE news (
 CREATE INDEX news_by_time ON news (time);
 
 -- A recipient is a person, or the id of a user or a team. `via_id` is what they follow or own.
+-- `not ` before a person excepts them from what the owners of `via_id` are told.
 CREATE TABLE news_recipients (
     recipient TEXT NOT NULL,
     number INTEGER NOT NULL,
