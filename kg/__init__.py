@@ -45,7 +45,7 @@ from kg.model.news import Channel, Following, Inbox, News
 from kg.model.proposals import ApprovalRule, Decision, Dependant, Effect, Proposal, WriteLimit
 from kg.model.pushes import PushReport
 from kg.model.quality import Details, ResultValue, Run
-from kg.model.reports import Backup, IngestReport, Named, Removed, ValidationReport
+from kg.model.reports import Backup, CountedNames, IngestReport, RemovedContent, ValidationReport
 from kg.model.sparql import QueryLimits, QueryResult
 from kg.operations.coverage import (
     CoverageCounts,
@@ -75,6 +75,7 @@ __all__ = [
     "ChangeKind",
     "Channel",
     "CheckReport",
+    "CountedNames",
     "CoverageCounts",
     "CoverageGap",
     "CoverageReport",
@@ -107,7 +108,6 @@ __all__ = [
     "LocationAlias",
     "MetadataWarning",
     "Mode",
-    "Named",
     "News",
     "Node",
     "NotFoundError",
@@ -125,7 +125,7 @@ __all__ = [
     "QueryResult",
     "QueryUser",
     "RefusedError",
-    "Removed",
+    "RemovedContent",
     "ResultValue",
     "RetentionReport",
     "RetentionStatus",

@@ -13,14 +13,14 @@ from kg.results import JsonStruct
 MOST_NAMED = 20
 
 
-class Named(JsonStruct, frozen=True):
+class CountedNames(JsonStruct, frozen=True):
     """How many there are, and the first of their names."""
 
     count: int = 0
     names: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, names: Iterable[str]) -> "Named":
+    def of(cls, names: Iterable[str]) -> "CountedNames":
         every = sorted(names)
         return cls(len(every), every[:MOST_NAMED])
 
@@ -29,14 +29,14 @@ class Named(JsonStruct, frozen=True):
         return ", ".join(self.names) + (f", and {more:,} more" if more else "")
 
 
-class Removed(JsonStruct, frozen=True):
+class RemovedContent(JsonStruct, frozen=True):
     """What a write removed. Columns, mappings and tags count only if their asset or edge stays."""
 
-    assets: Named = field(default_factory=Named)
-    columns: Named = field(default_factory=Named)
-    edges: Named = field(default_factory=Named)
-    mappings: Named = field(default_factory=Named)
-    tags: Named = field(default_factory=Named)
+    assets: CountedNames = field(default_factory=CountedNames)
+    columns: CountedNames = field(default_factory=CountedNames)
+    edges: CountedNames = field(default_factory=CountedNames)
+    mappings: CountedNames = field(default_factory=CountedNames)
+    tags: CountedNames = field(default_factory=CountedNames)
 
     def lines(self, verb: str = "Removed") -> list[str]:
         kinds = {
@@ -66,8 +66,8 @@ class IngestReport(JsonStruct, frozen=True):
     warnings: list[Finding] = field(default_factory=list)
     stored: bool = True
     """False after a dry run, and when a write that is all or nothing was refused."""
-    removed: Removed = field(default_factory=Removed)
-    renamed: Named = field(default_factory=Named)
+    removed: RemovedContent = field(default_factory=RemovedContent)
+    renamed: CountedNames = field(default_factory=CountedNames)
     """The renames that were followed, each as `old -> new`."""
 
     def plus(self, other: "IngestReport") -> "IngestReport":

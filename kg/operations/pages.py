@@ -115,7 +115,7 @@ class ListNewcomers(Read[list[str]], frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Related:
+class RelatedEntities:
     """What the catalog knows about an entity, outside the entity's own document."""
 
     members: list[Entity]
@@ -128,18 +128,18 @@ class Related:
     has_tests: bool
 
 
-class GetRelated(Read[Related], frozen=True):
+class GetRelated(Read[RelatedEntities], frozen=True):
     entity: Entity
     with_contracts: bool
 
-    def run(self, view: View) -> Related:
+    def run(self, view: View) -> RelatedEntities:
         entity, ledger, kind = self.entity, view.ledger, self.entity.type.name
 
         def referring(type_name: str) -> list[Entity]:
             return ledger.referring(entity.id, [type_name], fields_only=False)
 
         has_contracts = self.with_contracts and ledger.listing.has_any(CONTRACT)
-        return Related(
+        return RelatedEntities(
             members=_members_of(ledger, entity) if kind in MEMBERSHIPS else [],
             contracts=referring(CONTRACT) if has_contracts else [],
             edges=ledger.edges_at(entity.id) if "cg:Asset" in entity.type.classes else [],

@@ -12,7 +12,7 @@ from kg.model.entities import ChangeKind, Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.proposals import ApprovalRule
 from kg.model.records import Snapshot
-from kg.model.reports import IngestReport, Named
+from kg.model.reports import CountedNames, IngestReport
 from kg.model.statements import DELETION, PEOPLE, is_listed
 from kg.model.times import now
 from kg.model.types import LINEAGE, USER
@@ -289,7 +289,7 @@ class Ingestion(StagedWrite[IngestReport]):
             warnings=[*in_reading_order(self.warnings), *of_removals, *last_warnings],
             stored=stored,
             removed=self._removals.removed,
-            renamed=Named.of(f"{old} -> {new}" for old, new in self._renamed),
+            renamed=CountedNames.of(f"{old} -> {new}" for old, new in self._renamed),
         )
 
     def result(self) -> IngestReport:

@@ -10,7 +10,7 @@ from kg.model.documents import have_same_parts, named_parts, places
 from kg.model.entities import ENDS, EXPIRES_AT, Change, ChangeKind, Entity, expiry_of
 from kg.model.presentation import edits_of_missing_columns
 from kg.model.renames import RenamedParts
-from kg.model.reports import MOST_NAMED, Named, Removed
+from kg.model.reports import MOST_NAMED, CountedNames, RemovedContent
 from kg.model.statements import EDITS, MISSING, PEOPLE, SYSTEM, is_listed
 from kg.write import deletion
 from kg.write.draft import Draft
@@ -47,8 +47,10 @@ class RemovalReport:
                 self._warnings += _expiring(draft, before, after)
 
     @property
-    def removed(self) -> Removed:
-        return Removed(**{kind: Named.of(gone.values()) for kind, gone in self._gone.items()})
+    def removed(self) -> RemovedContent:
+        return RemovedContent(
+            **{kind: CountedNames.of(gone.values()) for kind, gone in self._gone.items()}
+        )
 
     @property
     def warnings(self) -> list[Finding]:
@@ -121,7 +123,8 @@ def _expiring(draft: Draft, before: Entity, after: Entity) -> Iterator[Finding]:
     time = expiry_of(after.document)
     if time is not None and time <= draft.time and time != expiry_of(before.document):
         inside = deletion.contents(draft, after, hard=False, recursive=True)
-        held = f", with all that it holds: {Named.of(e.full_name for e in inside)}" * bool(inside)
+        listed = CountedNames.of(each.full_name for each in inside)
+        held = f", with all that it holds: {listed}" * bool(inside)
         message = f"its {EXPIRES_AT} has passed, so it is about to be deleted{held}."
         yield after.finding(message)
 

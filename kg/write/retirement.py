@@ -14,7 +14,7 @@ from kg.model.foreign.names import CRAWL
 from kg.model.names import counted
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
-from kg.model.reports import Named
+from kg.model.reports import CountedNames
 from kg.model.statements import (
     IMPLIED,
     MISSING,
@@ -97,8 +97,8 @@ def _left_to_other_crawls(draft: Draft, source: str, other_crawls: dict[str, str
     return [
         Finding(
             f"The catalog keeps {counted(len(full_names), 'asset')} that {source} no longer sees "
-            f"and {crawl} does: {Named.of(full_names)}. If the database has only moved, run: "
-            f"catagraph sources remove {shlex.quote(crawl)}"
+            f"and {crawl} does: {CountedNames.of(full_names)}. If the database has only moved, "
+            f"run: catagraph sources remove {shlex.quote(crawl)}"
         )
         for crawl, full_names in sorted(kept.items())
     ]
@@ -135,7 +135,7 @@ def _left_out(draft: Draft, snapshot: Snapshot, hidden: set[str]) -> list[Findin
     cure = f"with: {snapshot.command}" if snapshot.command else "with --force."
     message = (
         f"The catalog keeps {counted(len(kept), 'asset')} that this could not see: "
-        f"{Named.of(each.full_name for each in kept)}. Retire them {cure}"
+        f"{CountedNames.of(each.full_name for each in kept)}. Retire them {cure}"
     )
     return [Finding(message)]
 
