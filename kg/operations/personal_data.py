@@ -61,7 +61,7 @@ class PersonalDataReport:
     tags: list[str]
     """The tags and terms in use that mark personal data, whatever the filters."""
     other_tags: list[str]
-    """Those of `tags` that are not of PII or PersonalData, so they neither spread nor mask."""
+    """Those of `tags` that are not of PII or PersonalData, and so mask no values."""
 
 
 @dataclass(frozen=True, slots=True)

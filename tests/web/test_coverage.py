@@ -124,7 +124,7 @@ def test_other_catalogs_tags_and_terms_mark_personal_data(server):
         )
     rows = rows_of(server, "/personal-data")
     assert [re.search("table (.*) Tagged here", row)[1] for row in rows] == marks + terms
-    assert "These do neither" in text_of(server, "/personal-data")
+    assert "may be missing here" in text_of(server, "/personal-data")
     assert len(rows_of(server, "/personal-data?tag=Words.Email")) == 2
 
 
