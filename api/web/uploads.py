@@ -66,10 +66,13 @@ class _UploadForm(msgspec.Struct, frozen=True):
 
 def _page(call: Call, status: int = 200, **outcome: Any) -> Response:
     nothing: dict[str, Any] = dict.fromkeys(("report", "watcher", "proposal", "error"))
+    with call.session.view() as view:
+        services = " ".join(view.model.services)
     return rendering.page(
         call,
         "upload.html",
         status,
+        services=services,
         most=_MOST_FINDINGS,
         most_mib=call.state.settings.max_upload_mib * 3 // 4,  # Base64 adds a third.
         readable=diffs.readable,

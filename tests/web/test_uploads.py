@@ -15,6 +15,8 @@ def test_a_steward_downloads_edits_previews_and_applies(tmp_path, visit, a11y_pr
     with Server(tmp_path / "data") as server, Catalog.connect(server.url) as catalog:
         page = visit(server, "/upload")
         page.get_by_label("Format").select_option("csv")
+        page.get_by_label("Only this service").click()
+        page.get_by_role("option", name="warehouse").click()
         with page.expect_download() as download:
             page.get_by_role("button", name="Download").click()
         text = (
