@@ -40,6 +40,9 @@ class AdminForm:
         lines = (line for key, text in self.fields if key == name for line in text.split("\n"))
         return tuple(filter(None, map(str.strip, lines)))
 
+    def words(self, name: str) -> tuple[str, ...]:
+        return tuple(self.raw(name).replace(",", " ").split())
+
     @property
     def is_confirmed(self) -> bool:
         return bool(self.raw("confirmed"))

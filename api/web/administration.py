@@ -1,4 +1,4 @@
-"""The admins' pages: tokens, policies, approval rules and write limits, webhooks and sources."""
+"""The admins' pages: tokens, policies, approval rules and write limits, and webhooks."""
 
 from collections.abc import Iterable
 from itertools import takewhile
@@ -275,7 +275,7 @@ webhooks = Tab(router, "webhooks", _webhooks)
 @webhooks.action("add")
 def add_webhook(call: Call, form: AdminForm) -> ActionResult:
     wanted = (form.each("types"), form.each("kinds"), form.text("within") or None)
-    allowed = tuple(form.text("allow").replace(",", " ").split())
+    allowed = form.words("allow")
     made = call.session.run(AddWebhook(form.text("name"), form.text("url"), *wanted, allowed))
     return ActionResult(
         f"Added the webhook {made.name}. This secret signs its deliveries.", made.secret
@@ -292,33 +292,3 @@ def remove_webhook(call: Call, form: AdminForm) -> Question | ActionResult:
         ]
         return Question(f"Remove the webhook {name}?", consequences, "Remove the webhook")
     return ActionResult(f"Removed the webhook {call.session.run(RemoveWebhook(name))}.")
-
-
-def _sources(call: Call) -> dict[str, Any]:
-    found = call.session.run(ListSources())
-    return {
-        "sources": [(each, msgspec.convert(each.errors, list[Finding])) for each in found],
-        "origin": call.page_request.origin,
-    }
-
-
-sources = Tab(router, "sources", _sources)
-
-
-@sources.action("remove", pool="bulk")
-def remove_source(call: Call, form: AdminForm) -> Question | ActionResult:
-    name = form.raw("target")
-    if not form.is_confirmed:
-        preview = call.session.run(RemoveSource(name, dry_run=True))
-        losses = preview.removed.lines("This removes") or ["No asset, column or edge goes."]
-        consequences = [
-            *losses,
-            f"Entities and edges that are deleted in all: {preview.deleted:,}.",
-            *(each.message for each in preview.warnings),
-            "All else that the source said is taken back, with its test results, runs and usage.",
-            "If the source runs again, it writes anew.",
-        ]
-        return Question(f"Remove the source {name}?", consequences, "Remove the source")
-    report = call.session.run(RemoveSource(name))
-    call.warnings += (each.message for each in report.warnings)
-    return ActionResult("\n".join([f"Removed the source {name}.", *report.removed.lines()]))

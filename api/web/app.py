@@ -26,6 +26,7 @@ from . import (
     search,
     selection,
     sign_in,
+    sources,
     static,
     uploads,
     usage,
@@ -50,6 +51,7 @@ _MODULES = (
     coverage,
     registry,
     administration,
+    sources,
     inbox,
 )
 

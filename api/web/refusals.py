@@ -10,21 +10,60 @@ from kg.model.documents import named_parts
 from kg.model.entities import Entity
 
 _MOST_NAMED = 10
+_OPERATOR = "whoever runs the server can"
 _REWORDED = (
     (r"(?m)^ +/\S*: ", "  "),
     (r" (See|See it with|List them with): catagraph .*", ""),
     (r"approve it: catagraph .*", "approve it."),
+    # What the admins' pages have a field or a button for.
     (r"Give --owner\.", "Name who approves."),
     (r"Give --name, with", "Use"),
-    (r"add the (?:webhook|channel) with: --allow (\S+)", r"enter \1 under Private networks."),
+    (r"add the \w+ with: --allow (\S+)", r"enter \1 under Private networks."),
+    (r"from: catagraph token create", "from an admin."),
+    (r"Make one with: catagraph token create", "An admin makes one under Admin, Tokens."),
+    (r"run: catagraph sources remove (.*)", r"remove the source \1 under Admin, Sources."),
+    (r"accept it with: catagraph crawl (?!--config).*", "whoever ran it can force it."),
+    (r"accept it with: .*", "click Accept beside its crawl under Admin, Sources."),
+    (r"If that is right, use --force\.", "If that is right, upload its files with this source."),
+    (r"If there are none, use --force\.", "If there are none, remove its source."),
+    (r"(leave it out) with --exclude", r"\1 with a pattern"),
+    (r"Run: catagraph impact (\S+)", r"See the impact of \1."),
+    (r"Run: catagraph policy report", "See the page Policies."),
+    (r"run: history (\S+)", r"see the history of \1."),
+    (r"To delete them too, use --recursive.*", "Delete those first."),
+    # The options of an upload.
+    (r"Add --topic REF, or .*", "Name its topic under Options."),
+    (r"with: catagraph ingest FILE --topic REF", "by uploading it."),
+    (r"Add --dialect with the database's,", "Enter the database's dialect under Options,"),
+    (r"Add one, as in --dialect (\w+)", r"Enter one under Options, such as \1"),
+    (r"a wrong --dialect", "a wrong dialect"),
+    (r"(?:Give|add|use) --(service|source)(?: NAME)?\.", r"enter a \1 under Options."),
+    (r"use --source (.*)", r"enter the source \1 under Options."),
+    (r"add --moved", "say so under Options"),
+    (r"(?<![\w-])--sync\b", "the option to retire"),
+    (r"(?<![\w-])--(service|source|dialect|topic)\b", r"the \1"),
+    (r"or use crawl --queries", "or have the server crawl the queries"),
+    # What only a command does.
+    (r"run: catagraph merge .*", f"{_OPERATOR} merge them."),
+    (r"(?:run|bind each with): catagraph alias .*", f"{_OPERATOR} bind the location to a service."),
+    (r"run: delete --hard (.*)", rf"{_OPERATOR} erase \1."),
+    (r"[Rr]un: catagraph (rebuild|verify)", rf"{_OPERATOR} \1 the catalog."),
+    (r"Run: pip install 'catagraph\[(\w+)\]'", rf"{_OPERATOR} install the extra \1."),
 )
 """The library's messages have JSON Pointers, commands and options, which a page has no use for."""
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
+_COMMAND = re.compile(r": catagraph [a-z]|(?<!admin set)(?<!admin check) --[a-z]{2}")
+"""A cure that has no wording above. One that is meant for the server's settings stays."""
+_LOWER_START = re.compile(r"(?:^|(?<=\. ))(?=the option to|whoever runs|enter a )\w")
 
 
-def for_page(message: str) -> str:
+def for_page(message: object) -> str:
+    text = str(message)
     for pattern, replacement in _REWORDED:
-        message = re.sub(pattern, replacement, message)
-    return message
+        text = re.sub(pattern, replacement, text)
+    cause, *cures = _SENTENCE_END.split(text)
+    kept = ("Ask whoever runs the server." if _COMMAND.search(each) else each for each in cures)
+    return _LOWER_START.sub(lambda found: found[0].upper(), " ".join([cause, *kept]))
 
 
 def cause(error: CatagraphError, about: str | None = None) -> str:

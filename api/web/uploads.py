@@ -35,13 +35,15 @@ class _UploadForm(msgspec.Struct, frozen=True):
     name: list[str]
     content: list[str]
     """Each file's bytes, in the URL-safe Base64."""
-    step: Literal["preview", "apply"] = "preview"
+    step: Literal["preview", "apply", "force"] = "preview"
     key: str = ""
     source: str = ""
     service: str = ""
     dialect: str = ""
     database: str = ""
     topic: str = ""
+    sync: bool = False
+    moved: bool = False
 
     @classmethod
     def of(cls, body: Body) -> "_UploadForm":
@@ -61,11 +63,12 @@ class _UploadForm(msgspec.Struct, frozen=True):
             key: getattr(self, key).strip() or None
             for key in ("source", "service", "dialect", "database", "topic")
         }
+        options |= {"sync": self.sync, "moved": self.moved, "force": self.step == "force"}
         return Ingest(in_memory(contents, body.meter), dry_run=self.step == "preview", **options)
 
 
 def _page(call: Call, status: int = 200, **outcome: Any) -> Response:
-    nothing: dict[str, Any] = dict.fromkeys(("report", "watcher", "proposal", "error"))
+    nothing: dict[str, Any] = dict.fromkeys(("report", "watcher", "proposal", "error", "loss"))
     with call.session.view() as view:
         services = " ".join(view.model.services)
     return rendering.page(
@@ -90,7 +93,12 @@ def upload(call: Call, body: Body) -> Response:
     form, watcher = _UploadForm.of(body), Watcher()
     _running[call.requester, form.key] = watcher
     try:
-        report = call.session.run(WatchedIngest(form.operation(body), watcher))
+        ingest = form.operation(body)
+        report = call.session.run(WatchedIngest(ingest, watcher))
+        if loss := report.held_loss:  # The page shows all that would go, and asks.
+            ingest = msgspec.structs.replace(ingest, force=True, dry_run=True)
+            watcher = _running[call.requester, form.key] = Watcher()
+            report = call.session.run(WatchedIngest(ingest, watcher))
     except ProposedError as proposed:
         return _page(call, proposal=proposed.number)
     except (RefusedError, UsageError) as error:
@@ -99,7 +107,7 @@ def upload(call: Call, body: Body) -> Response:
         return _page(call, status_of(error), error=str(error))
     finally:
         _running.pop((call.requester, form.key), None)
-    return _page(call, report=report, watcher=watcher, is_preview=form.step == "preview")
+    return _page(call, report=report, watcher=watcher, is_preview=ingest.dry_run, loss=loss)
 
 
 @router.get("/upload/progress", role="reader")

@@ -35,6 +35,8 @@ _PUSH_KEYS = ("url", "to", "token", "sources", "every")
 @dataclass(frozen=True, slots=True)
 class ScheduledSource:
     name: str
+    database: str
+    """What it reads, as the name that it would have without a service."""
     url: str = field(repr=False)
     """The URL with its variables filled in, and its paths made absolute."""
     options: CrawlOptions
@@ -94,13 +96,12 @@ def _configuration(data: Any, file: Path) -> Configuration:
             "/sources", 'this has to be a list. Start each source with "- url:".'
         )
     sources: list[ScheduledSource] = []
-    places: set[str] = set()
     for number, each in enumerate(listed):
-        source, place = _source(each, f"/sources/{number}", file.parent)
-        if place in places:
+        source = _source(each, f"/sources/{number}", file.parent)
+        place = source.database
+        if any(place == other.database for other in sources):
             message = f"an earlier one is {place} too. Make them one, with the patterns of both."
             raise _ConfigurationError(f"/sources/{number}", message)
-        places.add(place)
         name = place if any(source.name == other.name for other in sources) else source.name
         words = ["catagraph", "crawl", "--config", str(file.absolute()), "--source", name]
         options = replace(source.options, command=shlex.join([*words, "--force"]))
@@ -148,8 +149,7 @@ def _every(given: dict[str, Any], place: str) -> int:
     return every
 
 
-def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
-    """The source, and the name that it would have without a service."""
+def _source(data: Any, place: str, folder: Path) -> ScheduledSource:
     given = _mapping(data, place, _SOURCE_KEYS)
     if "url" not in given:
         raise _ConfigurationError(place, 'a source needs a "url". Add one.')
@@ -179,8 +179,8 @@ def _source(data: Any, place: str, folder: Path) -> tuple[ScheduledSource, str]:
         check_queries(connector, options := replace(options, queries=given.get("queries", False)))
     with _at(place):
         connector.check(options)
-    source = ScheduledSource(connector.source_name(service), connector.url, options, every)
-    return source, connector.source_name(None)
+    name, database = connector.source_name(service), connector.source_name(None)
+    return ScheduledSource(name, database, connector.url, options, every)
 
 
 def _url(value: Any, place: str) -> str:

@@ -21,7 +21,7 @@ from kg.model.times import now
 
 Row = Sequence[Any]
 
-LEFT_OUT = frozenset({"commits", "turn", "leases", "polls", "sessions", "inputs"})
+LEFT_OUT = frozenset({"commits", "turn", "leases", "polls", "crawl_requests", "sessions", "inputs"})
 """Tables that a backup omits: the state of running nodes and browsers, and a cache."""
 
 _KINDS = {"INTEGER": int, "TEXT": str, "BLOB": bytes, "BOOLEAN": bool}

@@ -1,4 +1,4 @@
-"""The ledger's secrets: those in connection settings, in webhooks, channels and open proposals.
+"""The ledger's secrets: in connection settings, webhooks, channels, crawls and open proposals.
 
 A write encrypts a record's secrets, so statements and versions only ever hold ciphertext. It is
 decrypted just where an admin is shown it.
@@ -260,6 +260,8 @@ class Encryption:
         for name, url in rows("SELECT name, url FROM channels"):
             update = "UPDATE channels SET url = ? WHERE name = ?"
             yield _Cell(f"the channel {name}", update, (name,), _of_text(url))
+        for name, url in rows("SELECT name, url FROM crawls"):
+            yield _Cell(name, "UPDATE crawls SET url = ? WHERE name = ?", (name,), _of_text(url))
         for number, operation in rows(
             "SELECT number, operation FROM proposals WHERE state = 'open'"
         ):

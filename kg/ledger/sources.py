@@ -1,4 +1,4 @@
-"""Each source's statements, last run and last poll, and the inputs that it may skip."""
+"""Each source's statements and last run, and the inputs that it may skip."""
 
 import threading
 from collections import Counter
@@ -123,22 +123,6 @@ class StoredSources:
     def forget(self, name: str) -> None:
         self._db.run("DELETE FROM sources WHERE name = ?", name)
         self._db.run("DELETE FROM inputs WHERE source = ?", name)
-
-
-class Polls:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
-    def ages(self) -> dict[str, float]:
-        """The seconds since each source was last polled."""
-        rows = self._db.rows(f"SELECT source, {self._db.dialect.clock} - time FROM polls")
-        return {source: age / 1000 for source, age in rows}
-
-    def note(self, source: str) -> None:
-        """Call it inside a transaction."""
-        sql = f"""INSERT INTO polls VALUES (?, {self._db.dialect.clock})
-            ON CONFLICT (source) DO UPDATE SET time = excluded.time"""
-        self._db.run(sql, source)
 
 
 _KEPT = 100

@@ -25,6 +25,7 @@ ACTIONS = {
     "approval": ("required", "removed"),
     "limit": ("set", "removed"),
     "retention": ("set",),
+    "crawl": ("saved", "started", "accepted", "removed"),
     "source": ("removed",),
     "alias": ("set",),
     "backup": ("started", "restored"),

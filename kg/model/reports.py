@@ -11,6 +11,8 @@ from kg.model.terms import PREFIXES, term
 from kg.results import JsonStruct
 
 MOST_NAMED = 20
+HELD_BACK = ", so nothing was stored. If that is right, "
+"""In the retirement guard's refusal, this stands between the loss and the cure."""
 
 
 class CountedNames(JsonStruct, frozen=True):
@@ -69,6 +71,12 @@ class IngestReport(JsonStruct, frozen=True):
     removed: RemovedContent = field(default_factory=RemovedContent)
     renamed: CountedNames = field(default_factory=CountedNames)
     """The renames that were followed, each as `old -> new`."""
+
+    @property
+    def held_loss(self) -> str | None:
+        """The loss for which the retirement guard has stopped the write, as a sentence."""
+        said = (each.message.partition(HELD_BACK) for each in self.refused if not each.entity)
+        return next((loss for loss, is_held, _ in said if is_held), None)
 
     def plus(self, other: "IngestReport") -> "IngestReport":
         """With the counts and the findings of another write added."""

@@ -32,6 +32,7 @@ from kg.runtime.freshness import Freshness
 from kg.runtime.kafka import EventTopic, Publisher
 from kg.runtime.notifying import Notifier
 from kg.runtime.opening import open_store
+from kg.runtime.polling import Poller
 from kg.runtime.store import Store
 from kg.runtime.webhooks import Dispatcher
 from kg.runtime.worker import Worker
@@ -140,12 +141,10 @@ class Background:
     """
 
     def __init__(self, config: Path | None, kafka_url: str | None, kafka_topic: str) -> None:
-        self._poller, self._pusher = None, None
+        self._poller, self._pusher = Poller(config), None
         if config:
-            from kg.runtime.polling import Poller  # SQLAlchemy is slow to import.
             from kg.runtime.pushing import Pusher
 
-            self._poller = Poller(config)
             self._pusher = Pusher(self._poller.configuration.pushes)
         self._topic = _topic(kafka_url, kafka_topic) if kafka_url else None
 
@@ -163,9 +162,8 @@ class Background:
                 stack.callback(Publisher(store.ledger, leases, self._topic).close)
             stack.callback(_Sweeper(store, leases).close)
             stack.callback(store.sandbox.close)  # Ends any query that a write is waiting for.
-            if self._poller:
-                self._poller.start(store, leases)
-                stack.callback(self._poller.close)
+            self._poller.start(store, leases)
+            stack.callback(self._poller.close)
             if self._pusher:
                 self._pusher.start(store, leases)
                 stack.callback(self._pusher.close)

@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -15,6 +15,7 @@ from kg.graph.results import Lineage
 from kg.ledger.credentials import Sessions, Tokens
 from kg.ledger.ledger import Ledger
 from kg.ledger.retention import TimeLimits
+from kg.model.crawls import CrawlSettings
 from kg.model.finder import Ref, Subject, find
 from kg.model.model import Model
 from kg.model.sparql import QueryLimits
@@ -53,6 +54,8 @@ class Store:
         self.progress = progress
         self.query_limits = QueryLimits()
         """The limits for the SPARQL queries in policies."""
+        self.configured_crawls: Sequence[CrawlSettings] = ()
+        """The crawls in the `catagraph.yaml` of the server that has this store."""
         self._scratch = folder and folder.absolute() / "scratch"
         self.coverage_file = folder and folder / "coverage.json"
         """Where `kg.coverage` keeps what it has counted."""

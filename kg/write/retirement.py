@@ -14,7 +14,7 @@ from kg.model.foreign.names import CRAWL
 from kg.model.names import counted
 from kg.model.records import Record, Snapshot
 from kg.model.references import Reference, candidates, locate
-from kg.model.reports import CountedNames
+from kg.model.reports import HELD_BACK, CountedNames
 from kg.model.statements import (
     IMPLIED,
     MISSING,
@@ -145,7 +145,7 @@ class GuardError(RefusedError):
 
     def __init__(self, source: str, loss: str, command: str | None) -> None:
         cure = f"accept it with: {command}" if command else "use --force."
-        super().__init__([Finding(f"{loss}, so nothing was stored. If that is right, {cure}")])
+        super().__init__([Finding(f"{loss}{HELD_BACK}{cure}")])
         self.source = source
         self.command = command or "the same command, and --force"
 

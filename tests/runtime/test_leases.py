@@ -3,9 +3,9 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from kg.ledger.crawls import Crawls
 from kg.ledger.leases import LeaseLostError, Leases
 from kg.ledger.ledger import Ledger, open_database
-from kg.ledger.sources import Polls
 from kg.ledger.subscribers import Outboxes, Webhook, Webhooks
 from kg.model.actors import local_admin
 from kg.model.events import EventFilter
@@ -137,4 +137,4 @@ def test_a_crawl_that_outlasts_its_lease_is_not_stored(
             )
         leases.close()
         assert "lost the lease" in cause
-        assert (store.ledger.head, Polls(store.ledger.database).ages()) == (before, {})
+        assert (store.ledger.head, Crawls(store.ledger.database).polls()) == (before, {})

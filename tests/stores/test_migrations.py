@@ -103,6 +103,8 @@ def test_format_2_keeps_who_decides_on_columns_and_forgets_hashes_and_watermarks
         "runs": [run],
         **{table: [] for table in _OF_NOTIFICATIONS.split()},
         "facts": sorted([*before["facts"], cursor], key=str),
+        "crawls": [],
+        "crawl_requests": [],
         "usage_counts": [],
         "usage_coverage": [],
         "proposals": [row | {"operation": flat(row["operation"])} for row in before["proposals"]],

@@ -1,6 +1,7 @@
 """The page that uploads files and downloads spreadsheets."""
 
 import base64
+import json
 import re
 
 from kg import Catalog
@@ -69,3 +70,23 @@ def test_uploads_over_plain_http(tmp_path):
         assert "0 refused" in notice(upload("o.csv", b"name,owners\ns.t,Rita\n", step="apply"))
         assert "rita" in client.get("/entity/s.t").text
         assert client.get("/upload/progress?key=1").json() == {}
+
+
+def test_an_upload_that_the_guard_stops_is_confirmed_in_the_page(tmp_path, visit, a11y_problems):
+    records = [entity("table", f"wh.db.s.t{n}") for n in range(14)]
+    (tmp_path / "few.json").write_text(json.dumps(records[:2]))
+    with InProcessServer(tmp_path / "data") as server, Catalog.open(server.folder) as catalog:
+        load(catalog, *records, source="team")
+        page = visit(server, "/upload")
+        page.get_by_label("Files", exact=True).set_input_files(tmp_path / "few.json")
+        page.get_by_text("Options for files").click()
+        page.get_by_label("Source, if not").fill("team")
+        page.get_by_label("Retire what the source has").check()
+        page.get_by_role("button", name="Preview").click()
+        assert "would retire 12 of the 14" in page.get_by_role("alert").inner_text()
+        shown = page.locator("#outcome").inner_text()
+        assert "wh.db.s.t13" in shown and "--force" not in shown and a11y_problems(page) == []
+        assert not catalog.get("wh.db.s.t13")["deleted"]
+        page.get_by_role("button", name="Retire them and apply").click()
+        page.get_by_role("heading", name="Applied", exact=True).wait_for()
+        assert "12 deleted" in page.locator("#outcome").inner_text()

@@ -1,4 +1,4 @@
-// The admins' pages: a secret that is shown once, and a file that fills a field.
+// The admins' pages: a secret that is shown once, a file that fills a field, and running crawls.
 
 // A reload or the Back button then asks for the list, and does not send the form again.
 const outcome = document.querySelector("[data-outcome-of]");
@@ -26,3 +26,22 @@ for (const input of document.querySelectorAll("[data-fills]")) {
     fields.name.value ||= file.name.replace(/\.[^.]*$/, "");
   });
 }
+
+// While a crawl runs, its lists are fetched again. They are replaced only when they have changed.
+let lastFetched;
+async function refresh() {
+  const lists = document.querySelector("[data-refresh]");
+  if (!lists) return;
+  const answer = await fetch(lists.dataset.refresh).catch(() => null);
+  if (answer?.ok) {
+    const fresh = new DOMParser().parseFromString(await answer.text(), "text/html").getElementById(lists.id);
+    if (!fresh) return; // The session has ended.
+    if (fresh.textContent !== lastFetched) {
+      lastFetched = fresh.textContent;
+      lists.replaceWith(fresh);
+      dispatchEvent(new Event("refreshed"));
+    }
+  }
+  setTimeout(refresh, 2000);
+}
+setTimeout(refresh, 1000);

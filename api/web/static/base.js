@@ -9,6 +9,8 @@ function localise() {
   }
 }
 
+addEventListener("refreshed", localise); // A part of the page has been replaced.
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);
