@@ -5,10 +5,9 @@ from itertools import takewhile
 from typing import Any, cast
 from urllib.parse import urlsplit
 
-import msgspec
 from starlette.responses import Response
 
-from kg import Finding, NotFoundError, Token, UsageError
+from kg import NotFoundError, Token, UsageError
 from kg.model import filters
 from kg.model.actors import ROLES, Role
 from kg.model.entities import ChangeKind
@@ -33,8 +32,6 @@ from kg.operations.approvals import (
     RequireApproval,
     SetLimit,
 )
-from kg.operations.entities import ListSources
-from kg.operations.ingestion import RemoveSource
 from kg.operations.policies import AddPolicy, ListPolicies, RemovePolicy
 from kg.operations.view import View
 

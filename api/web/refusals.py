@@ -26,12 +26,16 @@ _REWORDED = (
     (r"accept it with: .*", "click Accept beside its crawl under Admin, Sources."),
     (r"If that is right, use --force\.", "If that is right, upload its files with this source."),
     (r"If there are none, use --force\.", "If there are none, remove its source."),
-    (r"(leave it out) with --exclude", r"\1 with a pattern"),
+    (r"([Ll]eave it out) with --exclude", r"\1 with a pattern"),
     (r"Run: catagraph impact (\S+)", r"See the impact of \1."),
     (r"Run: catagraph policy report", "See the page Policies."),
     (r"run: history (\S+)", r"see the history of \1."),
     (r"To delete them too, use --recursive.*", "Delete those first."),
+    (r"Give --missing, with", "Choose what is missing,"),
+    (r", (a \w+) or --reset\.", r" or \1."),
     # The options of an upload.
+    (r"^--sync retires .*", "To retire what a source no longer lists, name it under Options."),
+    (r"^--topic names the", "That is the"),
     (r"Add --topic REF, or .*", "Name its topic under Options."),
     (r"with: catagraph ingest FILE --topic REF", "by uploading it."),
     (r"Add --dialect with the database's,", "Enter the database's dialect under Options,"),
@@ -54,7 +58,7 @@ _REWORDED = (
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _COMMAND = re.compile(r": catagraph [a-z]|(?<!admin set)(?<!admin check) --[a-z]{2}")
 """A cure that has no wording above. One that is meant for the server's settings stays."""
-_LOWER_START = re.compile(r"(?:^|(?<=\. ))(?=the option to|whoever runs|enter a )\w")
+_LOWER_START = re.compile(r"(?:^|(?<=\. ))(?=the service (?:has no|cannot)|whoever runs|enter a )\w")
 
 
 def for_page(message: object) -> str:

@@ -14,7 +14,7 @@ from kg.operations.ingestion import RemoveSource
 
 from ..http.calls import Call
 from . import rendering
-from .admin_forms import AdminForm, ActionResult, Question, Tab
+from .admin_forms import ActionResult, AdminForm, Question, Tab
 
 router = rendering.router()
 
@@ -62,6 +62,8 @@ def save_crawl(call: Call, form: AdminForm) -> ActionResult:
     every = int(filters.choice("period", form.text("every"), [*map(str, _PERIODS)]))
     options = (form.text("service") or None, form.each("include"), form.each("exclude"))
     name = call.session.run(SaveCrawl(form.text("url"), every, *options, form.words("allow")))
+    if (changed := form.raw("changed")) not in ("", name):
+        call.warnings.append(f"That is another database, so {changed} still runs too.")
     return ActionResult(f"Saved {name}. It runs now, and then every {_period(every)}.")
 
 

@@ -42,8 +42,8 @@ class _UploadForm(msgspec.Struct, frozen=True):
     dialect: str = ""
     database: str = ""
     topic: str = ""
-    sync: bool = False
-    moved: bool = False
+    sync: str = ""
+    moved: str = ""
 
     @classmethod
     def of(cls, body: Body) -> "_UploadForm":
@@ -63,7 +63,8 @@ class _UploadForm(msgspec.Struct, frozen=True):
             key: getattr(self, key).strip() or None
             for key in ("source", "service", "dialect", "database", "topic")
         }
-        options |= {"sync": self.sync, "moved": self.moved, "force": self.step == "force"}
+        options |= {"sync": bool(self.sync), "moved": bool(self.moved)}
+        options["force"] = self.step == "force"
         return Ingest(in_memory(contents, body.meter), dry_run=self.step == "preview", **options)
 
 

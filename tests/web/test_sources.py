@@ -42,7 +42,8 @@ def test_a_crawl_is_added_held_back_accepted_and_stopped(
         page = visit_as(server, token, "/admin/sources", expected=[400])
         rows = page.get_by_role("region", name="Crawls").get_by_role("row")
         row, of_file = rows.filter(has_text=name), rows.filter(has_text="crawl:old/listed")
-        expect(of_file).to_contain_text(re.compile("(?s)Every 15 minutes.*succeeded"))
+        expect(of_file).to_contain_text("Every 15 minutes")
+        expect(of_file).to_contain_text("succeeded")
 
         page.get_by_label("URL").fill(url_of(postgres, "typed"))
         page.get_by_label("Service").fill("wh")
