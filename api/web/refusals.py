@@ -58,7 +58,9 @@ _REWORDED = (
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _COMMAND = re.compile(r": catagraph [a-z]|(?<!admin set)(?<!admin check) --[a-z]{2}")
 """A cure that has no wording above. One that is meant for the server's settings stays."""
-_LOWER_START = re.compile(r"(?:^|(?<=\. ))(?=the service (?:has no|cannot)|whoever runs|enter a )\w")
+_LOWER_START = re.compile(
+    r"(?:^|(?<=\. ))(?=the service (?:has no|cannot)|whoever runs|enter a )\w"
+)
 
 
 def for_page(message: object) -> str:
