@@ -1,5 +1,6 @@
 """The pages that create an entity and change its fields. Their forms come from its JSON Schema."""
 
+import re
 import secrets
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,8 +9,10 @@ import msgspec
 from starlette.responses import Response
 
 from kg import Finding, NotFoundError, ProposedError, RefusedError, UsageError
-from kg.model import forms, names
+from kg.model import forms, identity, names
+from kg.model.documents import places
 from kg.model.entities import Entity
+from kg.model.finder import Subject
 from kg.model.forms import CREATED, OWN, Input
 from kg.model.statements import EDITS, PEOPLE, SYSTEM, WEB
 from kg.model.types import EntityType
@@ -39,6 +42,8 @@ class EntityForm:
     inputs: list[Input]
     typed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     causes: list[tuple[str, str]] = field(default_factory=list)
+    was: dict[str, str] = field(default_factory=dict)
+    """The fingerprints that it was sent with."""
     id: str = field(default_factory=lambda: f"f{secrets.token_hex(3)}")
     """Keeps the ids of its elements apart from those of a form that it opens over."""
 
@@ -46,10 +51,12 @@ class EntityForm:
     def refused(cls, inputs: list[Input], typed: Typed, why: list[tuple[str, str]]) -> "EntityForm":
         changed = typed.changed(inputs)
         added = [each for each, _ in changed if each not in inputs]
-        return cls(inputs + added, {each.key: texts for each, texts in changed}, why)
+        return cls(inputs + added, {each.key: texts for each, texts in changed}, why, typed.was)
 
     def fingerprint(self, each: Input) -> str:
-        return forms.fingerprint(each.texts)
+        """What someone else has changed under a typed text is a conflict until it was shown."""
+        is_unseen = each.key in self.typed and not self.causes_at(each.key)
+        return self.was[each.key] if is_unseen else forms.fingerprint(each.texts)
 
     def causes_at(self, key: str) -> list[str]:
         return [text for path, text in self.causes if f"{path}/".startswith(f"/{key}/")]
@@ -60,9 +67,7 @@ class EntityForm:
         return "\n".join(text for _, text in self.causes if text not in placed)
 
 
-def _causes(
-    call: Call, error: RefusedError | UsageError, about: str | None = None
-) -> list[tuple[str, str]]:
+def _causes(call: Call, error: RefusedError | UsageError, *about: str) -> list[tuple[str, str]]:
     """Why a form is shown again: for each path of a field, what is wrong there."""
     note_denial(call, error)
     if not isinstance(error, RefusedError):
@@ -70,8 +75,8 @@ def _causes(
     by_path: dict[str, list[Finding]] = {}
     for each in error.findings:
         by_path.setdefault(each.path, []).append(each)
-    about = about or error.findings[0].entity
-    return [(path, refusals.cause(RefusedError(found), about)) for path, found in by_path.items()]
+    about = about or (error.findings[0].entity or "",)
+    return [(path, refusals.cause(RefusedError(found), *about)) for path, found in by_path.items()]
 
 
 def _typed(sent: dict[str, list[str]]) -> Typed:
@@ -91,10 +96,10 @@ def _one(sent: dict[str, list[str]], name: str) -> str:
     return sent.get(name, [""])[0].strip()
 
 
-def _stored(call: Call, entity_id: str) -> Response:
+def _stored(call: Call, entity_id: str, column: str = "") -> Response:
     if call.warnings:
-        return overview.render(call, entity_id, PageState(), Editing())
-    return rendering.see_other(links.entity(entity_id))
+        return overview.render(call, entity_id, PageState(column=column), Editing())
+    return rendering.see_other(links.entity(entity_id, column=column) + "#column" * bool(column))
 
 
 def _created_type(call: Call, name: str) -> EntityType:
@@ -119,7 +124,7 @@ def new(
     if kind.nests and not parent and len(parts := names.split(name)) > 1:
         parent, name = names.join(parts[:-1]), parts[-1]
     form = EntityForm(forms.inputs_for_new(kind))
-    return _new_page(call, kind, form, name=name, parent=parent, proposed=proposed)
+    return _new_page(call, kind, form, name=name, parent=parent, proposed=proposed, taken=None)
 
 
 @router.post("/new/{type}", role="editor", pool="write")
@@ -134,58 +139,76 @@ def create(call: Call, body: Body, type_: str) -> Response:
         return rendering.see_other(links.to(f"/new/{kind.name}", proposed=held.number))
     except (RefusedError, UsageError) as error:
         form = EntityForm.refused(inputs, typed, _causes(call, error))
-        return _new_page(call, kind, form, name=name, parent=parent, proposed=None)
+        found = error.findings if isinstance(error, RefusedError) else ()
+        taken = next((each.entity for each in found if each.path == "/name"), None)
+        return _new_page(call, kind, form, name=name, parent=parent, proposed=None, taken=taken)
     return _stored(call, made["id"])
 
 
+def _subject(view: View, ref: str, column: str) -> Subject:
+    entity = view.find_entity(ref)
+    return view.find(identity.iri(entity.id, names.split(column))) if column else Subject(entity)
+
+
 def _edit_page(
-    call: Call, ref: str, sent: dict[str, list[str]], why: list[tuple[str, str]]
+    call: Call, ref: str, column: str, sent: dict[str, list[str]], why: list[tuple[str, str]]
 ) -> Response:
     with call.session.view() as view:
-        entity = view.find_entity(ref)
-        inputs = forms.inputs_of(entity, view.entity)
+        subject = _subject(view, ref, column)
+        entity, place = subject.entity, subject.place
+        inputs = forms.inputs_of(subject, view.entity)
+        # A record of one column has it at position 0, and the stored entity at its own.
+        in_column = re.compile("^" + re.sub(r"/\d+", r"/\\d+", place.pointer))
+        why = [(in_column.sub("", path), text) for path, text in why]
         name, value = _one(sent, "new:name"), _one(sent, "new:value")
         return rendering.page(
             call,
             "forms/edit.html",
             header=EntityHeader.of(view, entity),
             tab="Edit",
+            column=names.join(subject.path) if subject.path else "",
+            name=place.value["name"],
             form=EntityForm.refused(inputs, _typed(sent), why),
             unfinished=("", "") if name and value else (name, value),
-            takes_others=forms.takes_other_properties(entity.type),
-            edited=_edited_fields(view, entity),
+            takes_others=forms.takes_other_properties(place.structure),
+            edited=_edited_fields(view, subject),
             is_created=entity.type.name in CREATED,
         )
 
 
-def _edited_fields(view: View, entity: Entity) -> list[str]:
+def _edited_fields(view: View, subject: Subject) -> list[str]:
     """The fields in which people overrule the entity's sources, if it has any."""
+    entity = subject.entity
     said = {each.key: each.body for each in view.statements(entity.id)}
     if {source for source, _ in said} <= {PEOPLE, SYSTEM, WEB}:
         return []
-    edited = {key.removeprefix("-") for key in said.get((PEOPLE, EDITS), ())}
-    fields = entity.type.structure.fields.values()
+    edits = places(entity.type.structure, said.get((PEOPLE, EDITS), {}), entity.iri)
+    keys = (key for each in edits if each.node == subject.iri for key in each.value)
+    edited = {key.removeprefix("-") for key in keys} - {"name"}
+    fields = subject.place.structure.fields.values()
     return [each.name for each in fields if each.name in edited and not each.is_nested]
 
 
 @router.get("/entity/{ref}/edit", role="editor")
-def edit(call: Call, ref: str) -> Response:
-    return _edit_page(call, ref, {}, [])
+def edit(call: Call, ref: str, column: str = "") -> Response:
+    return _edit_page(call, ref, column, {}, [])
 
 
 @router.post("/entity/{ref}/edit", role="editor", pool="write")
-def save(call: Call, body: Body, ref: str) -> Response:
+def save(call: Call, body: Body, ref: str, column: str = "") -> Response:
     sent = rendering.read_lists(body)
     with call.session.view() as view:
-        entity = view.find_entity(ref)
+        subject = _subject(view, ref, column)
+    entity = subject.entity
     try:
         _require_whole_property(sent)
-        call.session.run(SaveForm(entity.id, _typed(sent)))
+        call.session.run(SaveForm(subject.iri, _typed(sent)))
     except ProposedError as held:
         return rendering.see_other(links.entity(entity.id, proposed=held.number))
     except (RefusedError, UsageError) as error:
-        return _edit_page(call, entity.id, sent, _causes(call, error, entity.full_name))
-    return _stored(call, entity.id)
+        why = _causes(call, error, entity.full_name, subject.full_name)
+        return _edit_page(call, entity.id, column, sent, why)
+    return _stored(call, entity.id, column)
 
 
 class _Action(msgspec.Struct, frozen=True):
@@ -193,15 +216,15 @@ class _Action(msgspec.Struct, frozen=True):
     value: str = ""
     """The new name, or the field to reset."""
     column: str = ""
-    """The column to rename, which may have gone."""
+    """The column to rename or reset, which may have gone."""
 
     def operation(self, entity: Entity) -> Operation[Any]:
+        ref = f"{entity.typed_name}.{self.column}" if self.column else entity.id
         match self.verb:
             case "rename":
-                ref = f"{entity.typed_name}.{self.column}" if self.column else entity.id
                 return Rename(ref, self.value.strip())
             case "reset":
-                return Edit(entity.id, reset=(self.value,))
+                return Edit(ref, reset=(self.value,))
             case "delete":
                 return Delete(entity.id, recursive=True)
             case "restore":
@@ -217,4 +240,6 @@ def act(call: Call, body: Body, ref: str) -> Response:
         call.session.run(action.operation(entity))
     except ProposedError as held:
         return rendering.see_other(links.entity(entity.id, proposed=held.number))
+    except RefusedError as error:
+        raise UsageError(refusals.cause(error, entity.full_name)) from error
     return _stored(call, entity.id)

@@ -15,6 +15,7 @@ _REWORDED = (
     (r"(?m)^ +/\S*: ", "  "),
     (r" (See|See it with|List them with): catagraph .*", ""),
     (r"approve it: catagraph .*", "approve it."),
+    (r"Bring it back with: undelete .*", "Restore it, or choose another."),
     # What the admins' pages have a field or a button for.
     (r"Give --owner\.", "Name who approves."),
     (r"Give --name, with", "Use"),
@@ -72,8 +73,8 @@ def for_page(message: object) -> str:
     return _LOWER_START.sub(lambda found: found[0].upper(), " ".join([cause, *kept]))
 
 
-def cause(error: CatagraphError, about: str | None = None) -> str:
-    """Why a form was refused. It names the entities at fault, unless that is only `about`."""
+def cause(error: CatagraphError, *about: str) -> str:
+    """Why a form was refused. It names the entities at fault, unless it is `about` them all."""
     if not (isinstance(error, RefusedError) and error.findings):
         return for_page(str(error))
     at_fault: dict[str, dict[str, None]] = defaultdict(dict)
@@ -82,7 +83,7 @@ def cause(error: CatagraphError, about: str | None = None) -> str:
     lines = []
     for message, entities in at_fault.items():
         lines.append(_sentence(message))
-        if named := sorted(filter(None, entities)) if entities.keys() - {about} else []:
+        if named := sorted(filter(None, entities)) if entities.keys() - {*about} else []:
             more = f", and {len(named) - _MOST_NAMED:,} more" * (len(named) > _MOST_NAMED)
             lines.append(f"This applies to {', '.join(named[:_MOST_NAMED])}{more}.")
     return "\n".join(lines)

@@ -146,6 +146,8 @@ def suggest(
     found += ((USER, name, "") for name in alike[:limit])
     if not typed:
         found.sort(key=lambda each: each[1].casefold())
+    elif wanted:
+        found.sort(key=lambda each: not _is_called(each[1], typed))
     suggestions = [
         {
             "name": name,
@@ -155,10 +157,17 @@ def suggest(
         }
         for kind, name, address in found
     ]
-    taken = {loosen(text) for each in suggestions for text in (each["name"], each["value"])}
-    if creates and typed and loosen(typed) not in taken:
+    is_taken = any(
+        _is_called(each[key], typed) for each in suggestions for key in ("name", "value")
+    )
+    if creates and typed and not is_taken:
         suggestions += (_offer(kind, typed) for kind in CREATED if kind in wanted)
     return responses.json(suggestions)
+
+
+def _is_called(full_name: str, typed: str) -> bool:
+    """Whether that is its name, with or without those of its containers."""
+    return f".{loosen(full_name)}".endswith(f".{loosen(typed)}")
 
 
 def _offer(kind: str, name: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ import msgspec
 from starlette.responses import Response
 
 from kg import ProposedError, RefusedError, UsageError
-from kg.model import identity
+from kg.model import identity, names
 from kg.model.finder import Subject
 from kg.operations.editing import Edit
 from kg.operations.view import View
@@ -67,6 +67,13 @@ class _Selection(msgspec.Struct, frozen=True):
             replace=True,
         )
 
+    def fits(self, subject: Subject) -> bool:
+        """Whether it has every field that is to be changed. A column has only tags and terms."""
+        wanted = {name for name in ("owners", "domains") if self.names(name)}
+        wanted |= {"tags"} if self.names("tags") or self.names("terms") else set()
+        fields = {"tags"} if subject.path else subject.entity.type.structure.fields.keys()
+        return wanted <= fields and not subject.entity.deleted
+
     def way_back(self, outcome: str = "") -> str:
         address = local(self.back[0])
         return f"{address}{'&' if '?' in address else '?'}{outcome}" if outcome else address
@@ -90,8 +97,14 @@ def change_selected(call: Call, body: Body) -> Response:
     selection = convert(rendering.read_lists(body), _Selection)
     with call.session.view() as view:
         subjects = _subjects(view, selection)
-    cause = ""
+    cause, unfit = "", [each for each in subjects if not selection.fits(each)]
     try:
+        if selection.verb and unfit:
+            named = names.first_few([each.full_name for each in unfit], 10)
+            raise UsageError(
+                f"This change does not apply to {named}.\n"
+                f"{'They are' if unfit[1:] else 'It is'} unticked now. Try again for the others."
+            )
         if selection.verb:
             call.session.run(selection.operation())
             if not call.warnings:
@@ -106,6 +119,7 @@ def change_selected(call: Call, body: Body) -> Response:
         "forms/selection.html",
         selection=selection,
         subjects=subjects,
+        unfit={each.iri for each in unfit},
         cause=cause,
         warnings=call.warnings,
     )

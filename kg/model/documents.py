@@ -53,6 +53,20 @@ def named_parts(structure: Structure, document: Document, node: str) -> dict[str
     return {p.node: p for p in places(structure, document, node) if p.structure.is_named}
 
 
+def same_place(body: Document, document: Document, pointer: str) -> Document:
+    """Finds or makes the object in `body` that stands for this place of `document`."""
+    steps = iter(pointer.split("/")[1:])
+    for key in steps:
+        if isinstance(document[key], list):
+            document, listed = document[key][int(next(steps))], body.setdefault(key, [])
+            if not any(each["name"] == document["name"] for each in listed):
+                listed.append({"name": document["name"]})
+            body = next(each for each in listed if each["name"] == document["name"])
+        else:
+            document, body = document[key], body.setdefault(key, {})
+    return body
+
+
 def paths_in(structure: Structure, document: Document) -> set[Path]:
     """The paths of the columns, fields and tasks in a document."""
     return {tuple(identity.path_of(iri)) for iri in named_parts(structure, document, "")}

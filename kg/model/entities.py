@@ -82,6 +82,11 @@ class Entity:
     def __str__(self) -> str:
         return f"{self.type.name} {self.full_name}"
 
+    @property
+    def in_words(self) -> str:
+        """As a steward would say it: `glossary term Business.Revenue`."""
+        return f"{names.words(self.type.name)} {self.full_name}"
+
 
 Lookup = Callable[[str], Entity | None]
 """Finds an entity by its id."""

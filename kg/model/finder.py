@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kg.errors import AmbiguousError, NotFoundError, UsageError
 from kg.model import identity, names, quality, renames
-from kg.model.documents import named_parts
+from kg.model.documents import Place, named_parts, places
 from kg.model.entities import Entity
 from kg.model.foreign import resolver
 from kg.model.limits import MAX_NAME_PARTS
@@ -45,6 +45,13 @@ class Subject:
     def full_name(self) -> str:
         return ".".join([self.entity.full_name, *map(names.quote, self.path)])
 
+    @property
+    def place(self) -> Place:
+        """Its object in the entity's document."""
+        entity, iri = self.entity, self.iri
+        found = places(entity.type.structure, entity.document, entity.iri)
+        return next(each for each in found if each.node == iri)
+
 
 def find(
     directory: Directory,
@@ -72,7 +79,7 @@ def find(
     if gone:
         name = gone.entity.typed_name
         raise NotFoundError(f"{gone.entity} is deleted. Bring it back with: undelete {name}")
-    kind = reference.type or _in_words(directory.model, types)
+    kind = names.words(reference.type) if reference.type else _in_words(directory.model, types)
     raise NotFoundError(f'No {kind} named "{reference.text}".{_hint(directory, reference, types)}')
 
 
@@ -82,7 +89,7 @@ def _in_words(model: Model, types: Collection[str] | None) -> str:
     for word, family in (("service", model.services), ("asset", model.expand_targets(("asset",)))):
         if wanted.issuperset(family):
             wanted = wanted.difference(family) | {word}
-    return " or ".join(sorted(wanted))
+    return " or ".join(map(names.words, sorted(wanted)))
 
 
 def find_entity(

@@ -1,4 +1,4 @@
-"""The fields of an entity that a person can type, read from its type's JSON Schema."""
+"""The fields of an entity or a column that a person can type, read from its JSON Schema."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -10,8 +10,9 @@ import orjson
 
 from kg.model import identity
 from kg.model.documents import target
-from kg.model.entities import Entity, Lookup
-from kg.model.structure import Document, Field, Kind
+from kg.model.entities import Lookup
+from kg.model.finder import Subject
+from kg.model.structure import Document, Field, Kind, Structure
 from kg.model.types import EntityType
 
 CREATED = (
@@ -46,6 +47,10 @@ class Input:
     @property
     def name(self) -> str:
         return self.key.removeprefix(OWN)
+
+    @property
+    def is_own(self) -> bool:
+        return self.key.startswith(OWN)
 
     @property
     def many(self) -> bool:
@@ -88,16 +93,19 @@ def fingerprint(texts: Iterable[str]) -> str:
     return hashlib.sha256(orjson.dumps([*texts])).hexdigest()[:16]
 
 
-def inputs_of(entity: Entity, lookup: Lookup) -> list[Input]:
-    return [*_inputs(entity.type, entity.document, lookup, is_new=False)]
+def inputs_of(subject: Subject, lookup: Lookup) -> list[Input]:
+    structure, held, _, _ = subject.place
+    return [*_inputs(subject.entity.type, structure, held, lookup, is_new=False)]
 
 
 def inputs_for_new(kind: EntityType) -> list[Input]:
-    return [*_inputs(kind, {}, lambda _: None, is_new=True)]
+    return [*_inputs(kind, kind.structure, {}, lambda _: None, is_new=True)]
 
 
-def _inputs(kind: EntityType, held: Document, lookup: Lookup, *, is_new: bool) -> Iterator[Input]:
-    fields = kind.structure.fields
+def _inputs(
+    kind: EntityType, structure: Structure, held: Document, lookup: Lookup, *, is_new: bool
+) -> Iterator[Input]:
+    fields = structure.fields
     for name, field in fields.items():
         is_theirs = kind.name in CREATED or field.curated or field.is_added or name in _DEPRECATION
         # These lists are changed a member at a time, so that several people can do it at once.
@@ -115,9 +123,9 @@ def _inputs(kind: EntityType, held: Document, lookup: Lookup, *, is_new: bool) -
                 yield _input(OWN + name, None, value, lookup)
 
 
-def takes_other_properties(kind: EntityType) -> bool:
+def takes_other_properties(structure: Structure) -> bool:
     """Whether its `extension` may have keys that no model defines."""
-    extension = kind.structure.fields.get("extension")
+    extension = structure.fields.get("extension")
     return extension is not None and (extension.inner.is_open or not extension.inner.is_extension)
 
 
@@ -128,11 +136,15 @@ def _types(field: Field) -> set[str]:
 
 def _can_be_typed(field: Field) -> bool:
     is_plain = field.kind is Kind.VALUE and _types(field) <= _PLAIN
-    return not field.secret and (is_plain or field.kind is Kind.REFERENCE)
+    return not field.secret and (is_plain or field.is_reference)
 
 
 def _input(key: str, field: Field | None, held: Any, lookup: Lookup) -> Input:
     values = [] if held is None else field.values(held) if field else [held]
+    if field and field.kind is Kind.FIELD_REFERENCE:
+        holders = ((lookup(identity.id_of(iri)), identity.path_of(iri)) for iri in values)
+        columns = (Subject(entity, tuple(path)) for entity, path in holders if entity)
+        return Input(key, field, tuple(each.full_name for each in columns))
     if field and field.is_reference:
         found = filter(None, (lookup(identity.id_of(target(field, each))) for each in values))
         is_of_one_type = field.targets != ("asset",) and len(field.targets) == 1
@@ -161,6 +173,6 @@ def as_record(typed: Iterable[tuple[Input, tuple[str, ...]]]) -> Document:
     """The fields of a record, from inputs and their texts. `None` stands for an empty one."""
     record: Document = {}
     for each, texts in typed:
-        holder = record.setdefault("extension", {}) if each.key.startswith(OWN) else record
+        holder = record.setdefault("extension", {}) if each.is_own else record
         holder[each.name] = each.value(texts)
     return record

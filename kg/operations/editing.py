@@ -70,7 +70,7 @@ class Edit(_EntityWrite, frozen=True, tag="Edit"):
     replace: Annotated[bool, Doc("Remove the tags that an added one excludes.")] = False
     others: Annotated[tuple[Ref, ...], Doc("Another entity or column to change as well.")] = ()
     values: Document = msgspec.field(default_factory=dict)
-    """Other fields of the entity, as a record has them. `None` removes a value."""
+    """Other fields of the entity or column, as a record has them. `None` removes a value."""
 
     states_unchecked = True
 

@@ -1,4 +1,4 @@
-"""Saving what a person has typed into the form of an entity. Only the web pages use it."""
+"""Saving what a person has typed into the form of an entity or a column."""
 
 from collections.abc import Iterable
 
@@ -36,8 +36,8 @@ class SaveForm(ReadModifyWrite[None], frozen=True):
     typed: Typed
 
     def run(self, view: View, session: Session) -> None:
-        entity = view.find_entity(self.ref)
-        inputs = forms.inputs_of(entity, view.entity)
+        subject = view.find(self.ref)
+        inputs = forms.inputs_of(subject, view.entity)
         changed = [
             (each, texts) for each, texts in self.typed.changed(inputs) if texts != each.texts
         ]
@@ -45,7 +45,7 @@ class SaveForm(ReadModifyWrite[None], frozen=True):
         if stale:
             raise RefusedError([*map(_conflict, stale)])
         if changed:
-            session.run(Edit(entity.id, values=forms.as_record(changed)))
+            session.run(Edit(subject.iri, values=forms.as_record(changed)))
 
 
 def _conflict(stale: Input) -> Finding:

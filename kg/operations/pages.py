@@ -11,7 +11,6 @@ from kg.graph.results import Node
 from kg.ledger.ledger import Ledger
 from kg.model import identity, quality
 from kg.model.contracts import CONTRACT
-from kg.model.documents import named_parts
 from kg.model.entities import Entity
 from kg.model.foreign.names import REGISTRY
 from kg.model.history import StatedValue, source_roles, stated_values
@@ -49,10 +48,7 @@ class SetDescription(ReadModifyWrite[None], frozen=True):
 
     def run(self, view: View, session: Session) -> None:
         subject = view.find(self.ref)
-        entity, holder = subject.entity, subject.entity.document
-        if subject.path:
-            holder = named_parts(entity.type.structure, holder, entity.iri)[subject.iri].value
-        stored = holder.get("description", "")
+        stored = subject.place.value.get("description", "")
         if self.text == stored.strip():
             return
         if fingerprint(stored) != self.if_match:
@@ -78,7 +74,7 @@ class EditEdge(ReadModifyWrite[None], frozen=True):
         edge = view.entity(identity.edge_id(start.id, end.id))
         if self.remove:
             if edge is None or edge.deleted:
-                raise NotFoundError(f"The {other} is not directly {self.side} of this.")
+                raise NotFoundError(f"The {other.in_words} is not directly {self.side} of this.")
             session.run(Unlink(edge.id))
             return
         _require_apart(view, asset, other, self.side)
@@ -100,8 +96,8 @@ def _require_apart(view: View, asset: Entity, other: Entity, side: str) -> None:
         while above and above.parent_id:
             if above.parent_id == outer.id:
                 raise UsageError(
-                    f"The {outer} holds the {inner}, so neither is {side} of the other. "
-                    "Name another asset."
+                    f"The {outer.in_words} holds the {inner.in_words}, "
+                    f"so neither is {side} of the other. Name another asset."
                 )
             above = view.entity(above.parent_id)
 

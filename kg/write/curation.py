@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from kg.errors import AmbiguousError, NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.model import amendments, identity, names
-from kg.model.documents import places
+from kg.model.documents import same_place
 from kg.model.entities import ORIGINS, Entity
 from kg.model.finder import Ref, Subject, find_entity
 from kg.model.references import Reference, candidates, locate
@@ -34,7 +34,7 @@ def create(draft: Draft, kind: EntityType, name: str, parent: Ref | None, author
             raise FaultError("/parent", f"choose the {kind.container.name} that it goes in.")
         above = find_entity(draft, parent, holders) if parent else None
         if above and above.type.name not in holders:
-            raise FaultError("/parent", f"the {above} cannot hold it. Choose another.")
+            raise FaultError("/parent", f"the {above.in_words} cannot hold it. Choose another.")
         parts = kind.name_under(names.split(above.full_name), name) if above else [name]
         schema.name_parts(kind, names.join(parts), "/name")
         _require_free(draft, kind, parts)
@@ -52,7 +52,8 @@ def _require_free(draft: Draft, kind: EntityType, parts: list[str]) -> None:
     alike = (each for each in draft.in_any_case(names.join(parts)) if each.type is kind)
     if taken := locate(draft, kind, parts) or next(alike, None):
         cure = "is deleted. Restore it" if taken.deleted else "exists. Edit it"
-        raise FaultError("/name", f"the {taken} {cure}, or choose another name.")
+        message = f"the {taken.in_words} {cure}, or choose another name."
+        raise RefusedError([Finding(message, "/name", taken.full_name, kind.name)])
 
 
 class EntityEditor:
@@ -60,16 +61,14 @@ class EntityEditor:
 
     def __init__(self, draft: Draft, subject: Subject, author: str) -> None:
         self._draft, self._subject, self._author = draft, subject, author
-        entity = subject.entity
-        found = places(entity.type.structure, entity.document, entity.iri)
-        self._place = next(place for place in found if place.node == subject.iri)
+        self._place = subject.place
         self._changes: Document = {}
 
     def save(self) -> None:
         if self._changes:
             entity = self._subject.entity
             amendment: Document = {}
-            _same_place(amendment, entity.document, self._place.pointer).update(self._changes)
+            same_place(amendment, entity.document, self._place.pointer).update(self._changes)
             amend(self._draft, entity, (PEOPLE, EDITS), amendment, self._author)
 
     def describe(self, description: str) -> None:
@@ -90,7 +89,17 @@ class EntityEditor:
             self._iris("tags", either, field.targets) + self._iris("tags", term, ("glossaryTerm",))
             for either, term in zip(tags, terms, strict=True)
         )
-        self._change(field, added, removed + (self._rivals(added) if replace else []))
+        rivals = [iri for iri in self._rivals(added) if iri not in removed]
+        if rivals and not replace:
+            old = self._draft[identity.id_of(rivals[0])]
+            labels = (self._draft[identity.id_of(iri)] for iri in added)
+            new = next(each for each in labels if each.parent_id == old.parent_id)
+            raise self._refusal(
+                "tags",
+                f"{new.full_name} and {old.full_name} exclude each other. "
+                f"To put it in the place of {old.full_name}, give --replace.",
+            )
+        self._change(field, added, removed + rivals)
 
     def _rivals(self, added: list[str]) -> list[str]:
         """Its own labels that one of these excludes. One that comes by lineage gives way anyway."""
@@ -146,12 +155,14 @@ class EntityEditor:
             self.change_list("users", (), gone)
 
     def set_values(self, values: Document) -> None:
-        """Sets fields of the entity itself, given as in a record. `None` removes one."""
+        """Sets other fields, given as in a record. `None` removes one."""
         if not values:
             return
-        entity, structure = self._subject.entity, self._subject.entity.type.structure
-        stated = linked(self._draft, entity, self._resolved(structure, values), self._author)
-        changes = amendments.between(structure, {}, stated)
+        entity, (structure, _, _, pointer) = self._subject.entity, self._place
+        record: Document = {}
+        same_place(record, entity.document, pointer).update(self._resolved(structure, values))
+        record = linked(self._draft, entity, record, self._author)
+        changes = amendments.between(structure, {}, same_place(record, entity.document, pointer))
         if extension := values.get("extension"):
             changes["extension"] = dict.fromkeys(extension) | changes.get("extension", {})
         self._changes |= {name: None for name, held in values.items() if held is None} | changes
@@ -177,7 +188,7 @@ class EntityEditor:
         return self._place.structure.fields[name]
 
     def _lacks(self, name: str) -> UsageError:
-        kind = "column" if self._subject.path else self._subject.entity.type.name
+        kind = "column" if self._subject.path else names.words(self._subject.entity.type.name)
         return UsageError(f"{self._subject.full_name} is a {kind}, which has no {name}.")
 
     def _iris(self, path: str, refs: Sequence[Ref], targets: tuple[str, ...]) -> list[str]:
@@ -185,8 +196,11 @@ class EntityEditor:
         try:
             return [self._named(ref, types).iri for ref in refs]
         except NotFoundError as error:
-            name, entity_type = self._subject.full_name, self._subject.entity.type.name
-            raise RefusedError([Finding(str(error), f"/{path}", name, entity_type)]) from error
+            raise self._refusal(path, str(error)) from error
+
+    def _refusal(self, path: str, message: str) -> RefusedError:
+        name, entity_type = self._subject.full_name, self._subject.entity.type.name
+        return RefusedError([Finding(message, f"/{path}", name, entity_type)])
 
     def _named(self, ref: Ref, types: Collection[str]) -> Entity:
         draft = self._draft
@@ -214,15 +228,3 @@ def newcomer(draft: Draft, ref: str, types: Collection[str], author: str) -> Ent
     if draft.stored(user.id) is None:
         draft.state(user, Statement(WEB, IMPLIED, {}), Cause(user.id, author))
     return user
-
-
-def _same_place(amendment: Document, document: Document, pointer: str) -> Document:
-    """Makes the object in an empty amendment that stands for one in the document."""
-    steps = iter(pointer.split("/")[1:])
-    for name in steps:
-        if isinstance(document[name], dict):
-            document, amendment = document[name], amendment.setdefault(name, {})
-        else:
-            document = document[name][int(next(steps))]
-            [amendment] = amendment.setdefault(name, [{"name": document["name"]}])
-    return amendment

@@ -67,8 +67,9 @@ def _rename_entity(draft: Draft, entity: Entity, written: str, author: str) -> N
         return
     for other in draft.named(full_name):
         if other.type is entity.type:
-            cure = f"Choose another, or run: delete --hard {other.typed_name}"
-            raise _refusal(entity, f"the {'deleted ' * other.deleted}{other} has that name. {cure}")
+            holder = f"deleted {other.in_words}" if other.deleted else other.in_words
+            cure = f", or run: delete --hard {other.typed_name}" if other.deleted else "."
+            raise _refusal(entity, f"the {holder} has that name. Choose another{cure}")
     draft.rename_whole(entity, full_name, Cause(entity.id, author))
 
 

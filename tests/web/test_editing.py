@@ -174,6 +174,19 @@ def test_tags_that_are_entered_during_a_save_are_saved_or_refused_in_sight(
     expect(field).to_have_value("half a na")
     assert names(catalog.get(name)["tags"]) == ["PII.None", "Tier.Tier1"]
 
+    # A refusal that arrives while the next name is being typed outlasts the saving of that name.
+    page.route("**/entity/*", lambda route: held.append(route), times=1)
+    field.press("Enter")
+    field.fill("Tier.Tier2")
+    held[1].continue_()
+    refused = page.get_by_text("“half a na” was not saved")
+    expect(refused).to_be_visible()
+    field.press("Enter")
+    expect(page.get_by_label("Remove Tier.Tier2")).to_be_visible()
+    expect(refused).to_be_visible()
+    page.get_by_role("link", name="Done").click()
+    expect(page.get_by_role("alert")).to_have_count(0)
+
 
 def test_unsaved_description_is_previewed_and_not_left_without_asking(shared_server, name, browser):
     with browser.new_context(base_url=shared_server.url) as context:

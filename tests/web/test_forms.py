@@ -147,6 +147,74 @@ def test_deprecation_and_own_properties_are_set_cleared_and_handed_back(ada, cat
     assert catalog.get("old_one")["extension"] == record["extension"]
 
 
+def test_a_column_is_deprecated_and_has_own_properties(ada, catalog):
+    record = table("wide", "id", "a.b", "new")
+    load(catalog, record)
+    path = html.unescape(re.findall(r'href="([^"]*)" aria-label="Details of', ada.http.get("/entity/wide").text)[1])  # fmt: skip
+    page = ada.send(path, {"replacedBy": "nwe"})
+    assert "The reason is beside the field" in page and "nwe" in page
+    typed = {"deprecated": "true", "replacedBy": "new", "new:name": "unit", "new:value": "EUR"}
+    ada.send(path, typed)
+    load(catalog, record)
+    stored = catalog.get('wide."a.b"')
+    assert (stored["deprecated"], stored["extension"]) == (True, {"unit": "EUR"})
+    assert ada.open(path)["replacedBy"] == f"{full('wide')}.new"
+    assert not {"deprecated", "extension"} & {*catalog.get("wide"), *catalog.get("wide.id")}
+
+    ada.send(path, {"extension/unit": "", "replacedBy": f"{full('wide')}.id"})
+    assert not catalog.get('wide."a.b"').get("extension")
+    assert '<option value="deprecated">' in ada.http.get(path).text
+    ada.send("/entity/wide/actions", {"verb": "reset", "column": '"a.b"', "value": "deprecated"})
+    assert "deprecated" not in catalog.get('wide."a.b"')
+
+
+def test_another_refusal_does_not_hide_a_conflict(ada, catalog):
+    load(catalog, table("raced", displayName="Old"))
+    opened = ada.open(path := "/entity/raced/edit")
+    load(catalog, table("raced", displayName="Theirs"))
+    refused = ada.send(path, {"displayName": "Mine", "new:name": "sla"}, opened)
+    again = ada.send(path, {"displayName": "Mine"}, dict(_HIDDEN.findall(refused)))
+    assert "changed it meanwhile, to: Theirs" in again
+    ada.send(path, {"displayName": "Mine"}, dict(_HIDDEN.findall(again)))
+    assert catalog.get("raced")["displayName"] == "Mine"
+
+
+def test_a_name_that_is_taken_or_deleted_sends_nobody_to_a_terminal(ada, catalog):
+    load(catalog, [entity("dataProduct", name) for name in ("kept", "gone", "other")])
+    catalog.delete("dataProduct:gone")
+    for name, holder in (("kept", "The data product"), ("gone", "The deleted data product")):
+        page = ada.send("/entity/dataProduct:other/actions", {"verb": "rename", "value": name})
+        assert f">{holder} {name} has that name. Choose another" in page
+        assert "--hard" not in page and ("erase" in page) == (name == "gone")
+    page = ada.send("/entity/new_one/edit", {"dataProducts": "gone"})
+    assert "is deleted. Restore it, or choose another." in page
+    page = ada.send("/new/dataProduct", {"name": "Gone"})
+    assert "Restore it</button>" in ada.http.get(re.search(r'href="(\S*)" target', page)[1]).text
+
+
+def test_a_picker_puts_the_typed_name_first_and_offers_no_twin(ada, catalog):
+    load(catalog, entity("glossaryTerm", "Words.Cost"), entity("user", "ada2"))
+
+    def offered(q, types):
+        found = ada.http.get("/suggest", params={"q": q, "types": types, "creates": "true"})
+        return [each["name"] for each in found.json()]
+
+    assert offered("cost", "glossaryTerm") == ["Words.Cost"]
+    assert offered("Other.Cost", "glossaryTerm")[-1].startswith("Create")
+    assert offered("ada", "team user")[:2] == ["ada", "ada2"]
+
+
+def test_results_that_a_change_does_not_apply_to_are_named_and_unticked(ada, catalog):
+    load(catalog, table("mixed"), entity("team", "mixed_a"), entity("user", "mixed_b"))
+    refs = [catalog.get(name)["id"] for name in ("mixed", "mixed_a", "mixed_b")]
+    change = {"verb": "apply", "tags": "Tier1"}
+    page = ada.send("/selection", change | {"ref": refs})
+    assert "does not apply to mixed_a, mixed_b." in page and "tags" not in catalog.get("mixed")
+    ticked = re.findall(r'name="ref" value="(\S*)" checked', page)
+    ada.send("/selection", change | {"ref": ticked})
+    assert names(catalog.get("mixed")["tags"]) == ["Tier.Tier1"]
+
+
 def test_only_a_field_that_both_have_changed_is_a_conflict(ada, catalog):
     load(catalog, table("shared", displayName="Old", description="Old."))
     opened = ada.open(path := "/entity/shared/edit")
@@ -174,7 +242,7 @@ def test_whoever_has_signed_in_can_be_an_owner(shared_server, ada, catalog):
     ("typed", "cause"),
     [
         ("new_one", "cannot be its own upstream"),
-        (SCHEMA, "holds the table"),
+        (SCHEMA, f"The database schema {SCHEMA} holds the table"),
         ("wh.db", "holds the table"),
         ("nwe_one", f'No asset named "nwe_one". Did you mean "{full("new_one")}"?'),
     ],
@@ -202,6 +270,8 @@ def test_many_changes_and_a_new_term_are_one_proposal_each(ada, catalog):
     assert catalog.search("domain:held tag:Tier.Tier1").total == 0
     for number in (1, 2):
         catalog.approve_proposal(number)
+    for path in ("/search?q=held&proposed=1", "/new/glossaryTerm?proposed=2"):
+        assert "needs approval" not in ada.http.get(path).text
     assert catalog.search("domain:held tag:Tier.Tier1 -tag:Tier.Tier2 owner:ada").total == 25
     assert catalog.get("Held.Wait")["updatedBy"] == "ada"
 

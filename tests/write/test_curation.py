@@ -45,11 +45,11 @@ def test_several_columns_of_one_table_are_all_tagged(catalog):
 @pytest.mark.parametrize(
     ("refs", "change", "cause"),
     [
-        (["b", "a"], {"tags": "Tier1"}, "exclude each other"),
+        (["b", "a"], {"tags": "Tier1"}, "in the place of Tier.Tier2, give --replace"),
         (["b", "a"], {"tags": ["Tier1", "Tier3"], "replace": True}, "exclude each other"),
         (["b", "nothing"], {"tags": "Tier1"}, "No entity named"),
         (["b", "a.x"], {"domains": "sales"}, "is a column, which has no domains"),
-        (["b"], {"terms": "Tier1"}, "No glossaryTerm named"),
+        (["b"], {"terms": "Tier1"}, "No glossary term named"),
         (["b"], {"domains": "sails"}, 'Did you mean "sales"'),
         (["b"], {"members": "ann"}, "is a table, which has no members"),
         ([], {"tags": "Tier1"}, "Name an entity"),

@@ -25,6 +25,10 @@ async function renew(fields) {
   return (fields.isRenewed = true);
 }
 
+function placeForNotices() {
+  return document.querySelector(".editor") ?? document.querySelector("main .tabs");
+}
+
 function tell(beside, error) {
   document.getElementById("refusal")?.remove();
   const cause = error instanceof TypeError ? "The server cannot be reached. Try again." : error.message;
@@ -33,7 +37,7 @@ function tell(beside, error) {
     const link = Object.assign(document.createElement("a"), { href: "/sign-in", target: "_blank", textContent: "Sign in in a new tab" });
     notice.replaceChildren("You are no longer signed in. ", link, ", then try again here.");
   }
-  (beside.isConnected ? beside : document.querySelector(".editor, main .tabs")).after(notice);
+  (beside.isConnected ? beside : placeForNotices()).after(notice);
 }
 
 // Requests go one after another, so nothing that is entered during a save is dropped.
@@ -49,7 +53,7 @@ function enqueue(source, address, options) {
 // On a failure the page stays as it is, with all that was typed.
 async function swap(request) {
   const { source, field, name } = request;
-  const unread = request.hasWaited && document.getElementById("refusal");
+  const unread = document.querySelector(request.hasWaited ? "#refusal" : "#refusal[data-stays]");
   if (unread) Object.assign(unread, { id: "" }).dataset.outcome = "";
   let typedSince;
   try {
@@ -68,15 +72,18 @@ async function swap(request) {
   }
   if (!(typedSince || pending)) return;
   if (field()) field().value = typedSince ?? "";
-  if (name) document.getElementById("refusal")?.prepend(`“${name}” was not saved. `);
+  // The refused name is no longer in the field, so its notice stays until the editor is closed.
+  const refusal = name ? document.getElementById("refusal") : null;
+  refusal?.prepend(`“${name}” was not saved. `);
+  refusal?.setAttribute("data-stays", "");
   if (typedSince) field()?.dispatchEvent(new Event("input"));
 }
 
 function show({ page, address }, { options, hasWaited, returnTo }) {
-  const unread = hasWaited ? document.querySelectorAll("[data-outcome]") : [];
+  const unread = hasWaited || options ? document.querySelectorAll(hasWaited ? "[data-outcome]" : "[data-stays]") : [];
   document.title = page.title;
   document.querySelector("main").replaceWith(page.querySelector("main"));
-  document.querySelector(".editor, main .tabs")?.after(...unread);
+  placeForNotices()?.after(...unread);
   history.replaceState(null, "", address);
   // A picker opens its list when it gets the focus, but after a save the result matters more.
   if (!options) dispatchEvent(new Event("swapped"));

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from kg.findings import Origin
 from kg.formats.rdf.keeping import TripleCollector
 from kg.model import identity, kept
-from kg.model.documents import named_parts
+from kg.model.documents import named_parts, same_place
 from kg.model.entities import Entity
 from kg.model.records import Record
 from kg.model.references import Directory, by_id, known_as, published
@@ -34,7 +34,7 @@ class Annotations:
             if lines := self._collector.lines(node, lambda predicate, _: predicate == DERIVED_FROM):
                 named = {"entityType": entity.type.name, "fullyQualifiedName": entity.full_name}
                 body = bodies.setdefault(entity.id, named)
-                _same_place(body, entity.document, pointer).setdefault(kept.FIELD, []).extend(lines)
+                same_place(body, entity.document, pointer).setdefault(kept.FIELD, []).extend(lines)
         return (Record(body, origin, source, _PART, partial=True) for body in bodies.values())
 
 
@@ -49,17 +49,3 @@ def _place(directory: Directory, node: str) -> tuple[Entity, str] | None:
     parts = named_parts(entity.type.structure, entity.document, entity.iri)
     part = parts.get(identity.iri(entity.id, identity.path_of(ours)))
     return (entity, part.pointer) if part and kept.FIELD in part.structure.fields else None
-
-
-def _same_place(body: Document, document: Document, pointer: str) -> Document:
-    """The object in a record that stands for the one at this place of the stored document."""
-    steps = iter(pointer.split("/")[1:])
-    for key in steps:
-        if isinstance(document[key], list):
-            document, listed = document[key][int(next(steps))], body.setdefault(key, [])
-            if not any(each["name"] == document["name"] for each in listed):
-                listed.append({"name": document["name"]})
-            body = next(each for each in listed if each["name"] == document["name"])
-        else:
-            document, body = document[key], body.setdefault(key, {})
-    return body
