@@ -4,13 +4,14 @@ All of it goes into the statement of people's edits, which outlives every ingest
 """
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from kg.errors import AmbiguousError, NotFoundError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.model import amendments, identity, names
-from kg.model.documents import same_place
+from kg.model.documents import paths_in, same_place
 from kg.model.entities import ORIGINS, Entity
-from kg.model.finder import Ref, Subject, find_entity
+from kg.model.finder import Ref, Subject, find, find_entity
 from kg.model.references import Reference, candidates, locate
 from kg.model.statements import EDITS, IMPLIED, PEOPLE, WEB, Statement
 from kg.model.structure import Document, Field, Kind, Structure
@@ -177,10 +178,23 @@ class EntityEditor:
             if field and field.kind is Kind.REFERENCE:
                 iris = self._iris(path + name, field.values(held), field.targets)
                 value = iris if field.many else iris[0]
+            elif field and field.kind is Kind.FIELD_REFERENCE:
+                value = self._column(path + name, held).full_name
             elif field and field.kind is Kind.JSON:
                 value = self._resolved(field.inner, held, f"{name}/")
             found[name] = value
         return found
+
+    def _column(self, path: str, name: str) -> Subject:
+        """A column of this entity, or one that is named in full."""
+        for ref in (f"{self._subject.entity.typed_name}.{name}", name):
+            with suppress(NotFoundError):
+                if (found := find(self._draft, ref)).path:
+                    return found
+        entity = self._subject.entity
+        known = map(names.join, paths_in(entity.type.structure, entity.document))
+        hint = names.did_you_mean(name, sorted(known))
+        raise self._refusal(path, f'No column named "{name}".{hint}')
 
     def _field(self, name: str) -> Field:
         if name not in self._place.structure.fields:

@@ -151,8 +151,8 @@ def test_a_column_is_deprecated_and_has_own_properties(ada, catalog):
     record = table("wide", "id", "a.b", "new")
     load(catalog, record)
     path = html.unescape(re.findall(r'href="([^"]*)" aria-label="Details of', ada.http.get("/entity/wide").text)[1])  # fmt: skip
-    page = ada.send(path, {"replacedBy": "nwe"})
-    assert "The reason is beside the field" in page and "nwe" in page
+    page = ada.send(path, {"replacedBy": "neww"})
+    assert "The reason is beside the field" in page and 'Did you mean "new"' in page
     typed = {"deprecated": "true", "replacedBy": "new", "new:name": "unit", "new:value": "EUR"}
     ada.send(path, typed)
     load(catalog, record)

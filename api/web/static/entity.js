@@ -88,7 +88,7 @@ function show({ page, address }, { options, hasWaited, returnTo }) {
   // A picker opens its list when it gets the focus, but after a save the result matters more.
   if (!options) dispatchEvent(new Event("swapped"));
   const next = document.querySelector("main [autofocus]") ?? document.getElementById(returnTo);
-  if (!next && options) scrollTo(0, 0);
+  if (!next && options) (document.getElementById("column") ?? document.body).scrollIntoView();
   next?.focus();
   next?.setSelectionRange?.(next.value.length, next.value.length);
   if (options) dispatchEvent(new Event("swapped"));
