@@ -11,6 +11,16 @@ from tests.builders import ROOT, unavailable
 AXE = ROOT / ".venv" / "tools" / "axe" / "node_modules" / "axe-core" / "axe.min.js"
 PATIENCE = 30_000
 
+_DISABLED_FEATURES = (
+    # Each profile would start three more processes, which cost more than the page does.
+    "SpareRendererForSitePerProcess,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,WebUIOmniboxPopup,"
+    # Chromium heeds only the last list that it is given, so those of Playwright are repeated.
+    "AimEnabled,AvoidCorsURLLoaderRestartOnRedirect,AvoidUnnecessaryBeforeUnloadCheckSync,"
+    "DestroyProfileOnBrowserClose,HttpsFirstBalancedModeAutoEnable,HttpsUpgrades,LensOverlay,"
+    "MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch,"
+    "SuppressFullscreenFromUnfocusedView,TcpPortRandomizationWin,ThirdPartyStoragePartitioning"
+)
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -19,6 +29,7 @@ def browser():
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+        flags.append(f"--disable-features={_DISABLED_FEATURES}")
         yield playwright.chromium.launch(executable_path=program, args=flags)
 
 
