@@ -220,8 +220,9 @@ class Projection:
     def open_for_writing(self) -> None:
         """A server calls this at its start, to avoid opening for reading and then reopening."""
         with self._updating, _reporting(self._path):
-            self._detach()
-            self._adopt(self._writable_store())
+            if self._store is None or not self._writable:
+                self._detach()
+                self._adopt(self._writable_store())
 
     def _adopt(self, store: Store) -> None:
         """Reads the store's mark. The sequence is unknown if that is missing or foreign."""
@@ -235,6 +236,8 @@ class Projection:
         self._sequence = max(filter(None, places)) if places and all(places) else None
 
     def _catch_up(self, wanted: int) -> None:
+        if self._store is None and not (self._path and self._path.exists()):
+            self.rebuild()
         if self._store is None and not self._offered:
             self._open_for_reading()
         if self._store is None or (self.sequence < wanted and not self._writable):
