@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Without bytecode, every worker and every process that a test starts would compile its modules.
+unexport PYTHONDONTWRITEBYTECODE
+
 TOOLS := datahub dbt fakesnow oidc openmetadata schemathesis
 # Each worker gets runs of neighbouring tests, so that a module's fixtures are seldom made twice.
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
@@ -11,8 +14,12 @@ UV := $(BIN)/uv --quiet --system-certs
 demo: .venv/installed
 	@$(BIN)/catagraph demo
 
+# The quick tests make thousands of stores, which is cheaper in memory, if 2 GB are free there.
+MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 2000000 {print $$6}')
+
 test: .venv/installed-dev
-	$(PYTEST) -m "not (integration or slow or full)" --examples 10
+	PYTEST_DEBUG_TEMPROOT=$(MEMORY) $(PYTEST) -m "not (integration or slow or full)" --examples 10 \
+		-o tmp_path_retention_policy=failed
 
 # Hypothesis's tests run here again, with all their examples.
 test-integration: .venv/installed-dev
