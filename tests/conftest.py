@@ -1,9 +1,6 @@
-import gc
 import json
 import os
-import sqlite3
 import threading
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -13,9 +10,6 @@ from hypothesis import HealthCheck, settings
 
 from api.cli.app import main
 from kg import Catalog
-from kg.ledger.migrations import FORMAT_VERSION
-from kg.ledger.sqlite import SqliteDatabase
-from kg.model import identity
 from tests.builders import SHOP, load
 from tests.databases import Postgres
 from tests.ledgers import KEY
@@ -29,36 +23,6 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_collection():
-    """Modules and tests stay to the end, so the garbage collector is kept from scanning them."""
-    gc.disable()
-    try:
-        return (yield)
-    finally:
-        gc.freeze()
-        gc.set_threshold(50_000, 50, 1000)  # As the command line does.
-        gc.enable()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def _new_ledgers_are_copies():
-    """Copies the tables of a new SQLite ledger from one that went through the migrations."""
-    empty, migrate = sqlite3.connect(":memory:", check_same_thread=False), SqliteDatabase.migrate
-    with closing(SqliteDatabase(None)) as migrated:
-        migrated._writer.backup(empty)  # noqa: SLF001
-
-    def copy_or_migrate(database, wanted_format=FORMAT_VERSION):
-        if wanted_format != FORMAT_VERSION or database.rows("SELECT 1 FROM sqlite_master"):
-            return migrate(database, wanted_format)
-        empty.backup(database._writer)  # noqa: SLF001
-        return database.rows("UPDATE facts SET value = ? WHERE name = 'id'", identity.new_id())
-
-    with closing(empty), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(SqliteDatabase, "migrate", copy_or_migrate)
-        yield
 
 
 @pytest.fixture(autouse=True)
