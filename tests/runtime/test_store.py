@@ -15,9 +15,11 @@ import pyoxigraph
 import pytest
 
 from kg import Catalog, UnavailableError
+from kg.graph import projection
 from kg.ledger.migrations import FORMAT_VERSION
 from tests.builders import ROOT, SHOP, edge, json_lines, load, reached, table, triples
 from tests.ledgers import environment_of, opening, url_of
+from tests.servers import InProcessServer
 
 WRITER = """
 import itertools, sys
@@ -175,3 +177,10 @@ def test_a_graph_that_differs_from_its_ledger_is_brought_up_to_date(folder, tmp_
         assert ("new" in found, "mlflow.churn" in found) == (graph != "ahead", graph == "ahead")
         assert catalog.verify().consistent
         assert len(triples(catalog)) > 500
+
+
+def test_a_new_server_opens_its_graph_once(tmp_path, monkeypatch):
+    opened, usual = [], projection.Store
+    monkeypatch.setattr(projection, "Store", lambda *path: opened.extend(path) or usual(*path))
+    with InProcessServer(tmp_path / "data"):
+        assert opened == [tmp_path / "data" / "graph"]
