@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from kg import CatagraphError, Finding, RefusedError
 from kg.model import identity, names
@@ -56,6 +56,7 @@ _REWORDED = (
     (r"Run: pip install 'catagraph\[(\w+)\]'", rf"{_OPERATOR} install the extra \1."),
 )
 """The library's messages have JSON Pointers, commands and options, which a page has no use for."""
+_ABOUT_AN_ENTITY = re.compile(r"(?m)^\w+ (.+)\n((?: .+\n?)+)")
 _SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])")
 _COMMAND = re.compile(r": catagraph [a-z]|(?<!admin set)(?<!admin check) --[a-z]{2}")
 """A cure that has no wording above. One that is meant for the server's settings stays."""
@@ -77,9 +78,28 @@ def cause(error: CatagraphError, *about: str) -> str:
     """Why a form was refused. It names the entities at fault, unless it is `about` them all."""
     if not (isinstance(error, RefusedError) and error.findings):
         return for_page(str(error))
+    return _each_once(((each.message, each.entity or "") for each in error.findings), about)
+
+
+def warning(described: str) -> str:
+    """A write's warnings, from the text that lists each entity with its findings indented."""
+    found = [
+        (re.sub(r"^/\S*: ", "", line.strip()), block[1])
+        for block in _ABOUT_AN_ENTITY.finditer(described)
+        for line in block[2].splitlines()
+    ]
+    rest = for_page(_ABOUT_AN_ENTITY.sub("", described).strip())
+    return f"{_each_once(found, ())}\n{rest}".strip()
+
+
+def _each_once(found: Iterable[tuple[str, str]], about: Collection[str]) -> str:
+    """Each message, with the entities or columns that it applies to."""
     at_fault: dict[str, dict[str, None]] = defaultdict(dict)
-    for each in error.findings:
-        at_fault[each.message][each.entity or ""] = None
+    for message, entity in found:
+        if column := re.search(rf" \(({re.escape(entity)}\..+)\)\.$", message):
+            at_fault[message[: column.start()] + "."][column[1]] = None
+        else:
+            at_fault[message][entity] = None
     lines = []
     for message, entities in at_fault.items():
         lines.append(_sentence(message))

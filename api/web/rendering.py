@@ -77,6 +77,7 @@ def _environment() -> "Environment":
     environment.globals["by_message"] = refusals.by_message
     environment.filters |= {
         "for_page": refusals.for_page,
+        "as_warning": refusals.warning,
         "markdown": markdown,
         "moment": moment,
         "counted": counted,

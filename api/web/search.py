@@ -1,6 +1,7 @@
 """The home page, search with its facets and suggestions, and browsing."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
@@ -141,7 +142,11 @@ def suggest(
         except UsageError:  # The search itself will say what is wrong.
             hits = []
         newcomers = ListNewcomers().run(view) if creates and USER in wanted else []
-    found = [(hit.type, hit.full_name, links.entity(hit.id)) for hit in hits]
+        found = [(hit.type, hit.full_name, links.entity(hit.id)) for hit in hits]
+        if "@" in typed and USER in wanted:
+            with suppress(UsageError):  # An email address names its user, who needs no twin.
+                user = view.find_entity(typed, [USER])
+                found, creates = [(USER, user.full_name, links.entity(user.id))], False
     alike = [name for name in newcomers if typed.casefold() in name.casefold()]
     found += ((USER, name, "") for name in alike[:limit])
     if not typed:

@@ -193,7 +193,11 @@ def test_a_name_that_is_taken_or_deleted_sends_nobody_to_a_terminal(ada, catalog
 
 
 def test_a_picker_puts_the_typed_name_first_and_offers_no_twin(ada, catalog):
-    load(catalog, entity("glossaryTerm", "Words.Cost"), entity("user", "ada2"))
+    load(
+        catalog,
+        entity("glossaryTerm", "Words.Cost"),
+        entity("user", "ada2", email="two@example.com"),
+    )
 
     def offered(q, types):
         found = ada.http.get("/suggest", params={"q": q, "types": types, "creates": "true"})
@@ -202,6 +206,21 @@ def test_a_picker_puts_the_typed_name_first_and_offers_no_twin(ada, catalog):
     assert offered("cost", "glossaryTerm") == ["Words.Cost"]
     assert offered("Other.Cost", "glossaryTerm")[-1].startswith("Create")
     assert offered("ada", "team user")[:2] == ["ada", "ada2"]
+    assert offered("two@example.com", "team user") == ["ada2"]
+
+
+@pytest.mark.parametrize("mode", ["warn", "enforce"])
+def test_a_policy_says_each_thing_once_for_all_that_were_selected(ada, catalog, mode):
+    load(catalog, [table(name, "x", "y") for name in (f"{mode}_a", f"{mode}_b")])
+    refs = [catalog.get(f"{mode}_{each}")["id"] for each in "ab"]
+    catalog.add_policy("tier1-documentation", mode=mode)
+    try:
+        page = ada.send("/selection", {"verb": "apply", "tags": "Tier1", "ref": refs})
+    finally:
+        catalog.remove_policy("tier1-documentation")
+    columns = ", ".join(f"{full(f'{mode}_{each}')}.{name}" for each in "ab" for name in "xy")
+    assert page.count("each column") == 1
+    assert f"needs a description.\nThis applies to {columns}." in page
 
 
 def test_results_that_a_change_does_not_apply_to_are_named_and_unticked(ada, catalog):
