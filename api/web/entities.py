@@ -10,7 +10,7 @@ from markupsafe import Markup, escape
 
 from kg.model import identity, kept, names, terms
 from kg.model.contracts import FLAG
-from kg.model.entities import Entity, Lookup
+from kg.model.entities import Entity, Lookup, ancestors
 from kg.model.structure import Document, Field, Kind, Structure
 from kg.operations.view import View
 
@@ -37,14 +37,11 @@ class EntityHeader:
 
     @classmethod
     def of(cls, view: View, entity: Entity) -> "EntityHeader":
-        above, inner = list[Entity](), entity
-        while inner.parent_id and (parent := view.entity(inner.parent_id)):
-            above.insert(0, inner := parent)
-        return cls(entity, above)
+        return cls(entity, [*ancestors(entity, view.entity)][::-1])
 
     @property
     def title(self) -> str:
-        return str(self.entity.document.get("displayName") or self.entity.document["name"])
+        return self.entity.display_name
 
     @property
     def has_lineage(self) -> bool:

@@ -1,6 +1,6 @@
 """An entity or edge as the catalog holds it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -62,6 +62,10 @@ class Entity:
         return self.type.name == LINEAGE
 
     @property
+    def display_name(self) -> str:
+        return str(self.document.get("displayName") or self.document["name"])
+
+    @property
     def typed_name(self) -> str:
         """A reference that means this entity and no other."""
         return f"{self.type.name}:{self.full_name}"
@@ -90,6 +94,12 @@ class Entity:
 
 Lookup = Callable[[str], Entity | None]
 """Finds an entity by its id."""
+
+
+def ancestors(entity: Entity, lookup: Lookup) -> Iterator[Entity]:
+    """An entity's containers, the nearest first."""
+    while entity.parent_id and (parent := lookup(entity.parent_id)):
+        yield (entity := parent)
 
 
 def referenced(entity: Entity, field: str, lookup: Lookup) -> list[Entity]:

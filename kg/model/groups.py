@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kg.model import filters
-from kg.model.entities import Entity, Lookup, inherited, referenced
+from kg.model.entities import Entity, Lookup, ancestors, inherited, referenced
 from kg.model.references import Directory
 
 GroupKind = Literal["domain", "team", "service"]
@@ -40,9 +40,7 @@ def groups_of(entity: Entity, lookup: Lookup) -> Groups:
         for owner, _ in inherited(entity, "owners", lookup)
         for team in ([owner] if owner.type.name == "team" else referenced(owner, "teams", lookup))
     )
-    outermost = entity
-    while outermost.parent_id and (parent := lookup(outermost.parent_id)):
-        outermost = parent
+    *_, outermost = entity, *ancestors(entity, lookup)
     service = [outermost.id] if "cg:Service" in outermost.type.classes else []
     return Groups(_distinct(domains), _distinct(teams), _distinct(service))
 

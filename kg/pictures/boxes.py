@@ -150,7 +150,7 @@ class Boxes:
         container = names.join(above if len(names.join(above)) <= _LONGEST_PLACE else above[-1:])
         return Box(
             iri,
-            str(entity.document.get("displayName") or entity.document["name"]),
+            entity.display_name,
             " · ".join(filter(None, (words(entity.type.name), container))),
             str(entity),
             tuple(lines),

@@ -14,7 +14,7 @@ import tantivy
 from kg.model import identity, names
 from kg.model.coverage import is_described
 from kg.model.documents import Place, places, references, target
-from kg.model.entities import Entity, Lookup
+from kg.model.entities import Entity, Lookup, ancestors
 from kg.model.search_syntax import LONGEST_WORD, UNSPACED, tokenize
 from kg.model.structure import Field, Kind
 
@@ -94,7 +94,7 @@ def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
     fields["fact"] += [stated(name) for name in ("owners", "domains") if body.get(name)]
     if "tags" in body and (tags := structure.fields["tags"]).is_reference:
         fields["fact"] += map(stated, tags.iris(body["tags"]))
-    holders = [entity, *_ancestors(entity, lookup)]
+    holders = [entity, *ancestors(entity, lookup)]
     fields["in"] += [holder.id for holder in holders[1:]]
     fields["service"] += [each.id for each in holders[-1:] if "cg:Service" in each.type.classes]
     identified = {"id": entity.id, "stamp": str(entity.version), "type": entity.type.name}
@@ -129,11 +129,6 @@ def _searchable(texts: list[str]) -> Iterator[str]:
             yield " ".join(map(singular, parts))
             if len(parts) > 1 and text.isascii():
                 yield singular(joined(text))
-
-
-def _ancestors(entity: Entity, lookup: Lookup) -> Iterator[Entity]:
-    while entity.parent_id and (parent := lookup(entity.parent_id)):
-        yield (entity := parent)
 
 
 class Index:

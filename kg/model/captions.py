@@ -1,0 +1,54 @@
+"""How an entity is introduced to a person: its name, what it is, and where it lives."""
+
+from kg.model.entities import Entity, Lookup, ancestors
+from kg.model.foreign import platforms
+from kg.model.names import words
+from kg.results import JsonStruct
+
+_VIEWS = {
+    "View": "view",
+    "SecureView": "view",
+    "SemanticView": "view",
+    "MaterializedView": "materialized view",
+}
+
+
+class Caption(JsonStruct, frozen=True):
+    id: str
+    type: str
+    name: str
+    """Its display name, or else the last part of its full name."""
+    kinds: tuple[str, ...]
+    path: tuple[str, ...]
+    """The names of its containers, the outermost first."""
+    platform: str | None
+    """The product that holds it, such as `Snowflake`, if its service says."""
+
+
+def caption(entity: Entity, lookup: Lookup) -> Caption:
+    outermost, *_ = line = [entity, *ancestors(entity, lookup)][::-1]
+    is_service = "cg:Service" in outermost.type.classes
+    return Caption(
+        entity.id,
+        entity.type.name,
+        entity.display_name,
+        kinds(entity),
+        tuple(each.display_name for each in line[:-1]),
+        _platform(outermost) if is_service else None,
+    )
+
+
+def kinds(entity: Entity) -> tuple[str, ...]:
+    """What an entity is. A table that dbt knows is two things, such as a `model` and a `view`."""
+    if entity.type.name != "table":
+        return (words(entity.type.name),)
+    stored = _VIEWS.get(entity.document.get("tableType", ""), "table")
+    node = entity.document.get("dataModel", {}).get("resourceType")
+    return (node, stored) if node else (stored,)
+
+
+def _platform(service: Entity) -> str | None:
+    stated: str = service.document.get("serviceType", "")
+    return platforms.of_service(service).service_type or (
+        stated if stated and not stated.startswith("Custom") else None
+    )
