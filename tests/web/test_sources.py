@@ -128,3 +128,24 @@ def test_a_typed_url_names_no_file_variable_or_second_host(url, told):
 def test_an_encoded_variable_stays_text_and_the_checked_address_is_kept():
     url = TypedUrl.parse("postgres://u:%24%7BHOME%7D@127.0.0.1/db").checked(["127.0.0.1"])
     assert "${" not in url and "hostaddr=127.0.0.1" in url
+
+
+def test_an_added_crawl_is_shared_by_the_nodes_and_outlasts_one(postgres, tmp_path, monkeypatch):
+    own, ledger = postgres.database(TABLES, "shared"), postgres.database()
+    monkeypatch.setattr("tests.servers.url_of", lambda folder: ledger)
+    form = {"url": url_of(postgres, "shared"), "allow": "127.0.0.1", "every": "3600"}
+    start = {"target": f"crawl:postgres://127.0.0.1:{postgres.port}/shared"}
+
+    def listed(admin):
+        return sum(each["entities"] for each in admin.ok("GET", "/api/kg/sources"))
+
+    with InProcessServer(tmp_path / "second") as second:
+        token = second.token("root", "admin")
+        admin = second.client(token)
+        with InProcessServer(tmp_path / "first") as first:
+            first.client(token).post("/admin/sources/save-crawl", data=form)
+            eventually(lambda: "running or queued" not in admin.get("/admin/sources").text)
+            assert (before := listed(admin)) >= 14
+        postgres.execute(own, "CREATE TABLE more (a int)")
+        assert "Started" in notice(admin.post("/admin/sources/start-crawl", data=start))
+        eventually(lambda: listed(admin) == before + 1)
