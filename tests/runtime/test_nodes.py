@@ -161,7 +161,7 @@ def test_a_holder_that_wakes_from_a_freeze_does_no_more(cluster):
             eventually(lambda: set(cluster.holders().values()) == {second.process.pid})
         finally:
             first.process.send_signal(signal.SIGCONT)
-        eventually(lambda: len(logged(first, "lease lost")) == 3)
+        eventually(lambda: len(logged(first, "lease lost")) == len(cluster.holders()))
         write([cluster.on(first)], "d")
         eventually(cluster.has_noted_all)
         assert first.stop() == 0
@@ -182,8 +182,9 @@ def test_work_resumes_quietly_after_an_outage_of_the_database(cluster, tmp_path)
         catalogs[1].add_webhook("hook", url, types="table", kinds="created", allow=LOOPBACK)
         write(catalogs, "ab")
         eventually(cluster.has_noted_all)
+        leases = len(cluster.holders())
         cluster.admit(False)
-        eventually(lambda: len(logged(nodes[0], "lease lost")) == 4)
+        eventually(lambda: len(logged(nodes[0], "lease lost")) == leases)
         before = polls()
         cluster.admit(True)
         write(catalogs, "cd")
@@ -194,5 +195,5 @@ def test_work_resumes_quietly_after_an_outage_of_the_database(cluster, tmp_path)
     values, feed = published(cluster.broker, nodes[1])
     assert values == feed
     for node in nodes:
-        warnings = [line["message"] for line in node.log if line["level"] == "warning"]
+        warnings = [(e["message"], e.get("lease")) for e in node.log if e["level"] == "warning"]
         assert max(map(warnings.count, warnings)) <= 4, warnings
