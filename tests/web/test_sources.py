@@ -145,7 +145,8 @@ def test_an_added_crawl_is_shared_by_the_nodes_and_outlasts_one(postgres, tmp_pa
         with InProcessServer(tmp_path / "first") as first:
             first.client(token).post("/admin/sources/save-crawl", data=form)
             eventually(lambda: "running or queued" not in admin.get("/admin/sources").text)
-            assert (before := listed(admin)) >= 14
+            before = listed(admin)
+            assert before >= 14
         postgres.execute(own, "CREATE TABLE more (a int)")
         assert "Started" in notice(admin.post("/admin/sources/start-crawl", data=start))
         eventually(lambda: listed(admin) == before + 1)
