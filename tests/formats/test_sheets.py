@@ -20,9 +20,13 @@ TEXTS = [
 ]
 
 
-@pytest.fixture
-def small(catalog, tmp_path, monkeypatch):
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def small(catalog):
     email = {"name": "email", "description": "Old.", "tags": ["PII.Sensitive"]}
     load(
         catalog,
