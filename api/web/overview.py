@@ -1,6 +1,5 @@
 """An entity's own page."""
 
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
@@ -10,7 +9,7 @@ import msgspec
 from markupsafe import Markup
 from starlette.responses import Response
 
-from kg import HealthReport, NotFoundError, QualityReport, SearchResult, Usage
+from kg import HealthReport, NotFoundError, QualityReport, Usage
 from kg.model import identity, names
 from kg.model.entities import ORIGINS, Entity, inherited
 from kg.model.forms import CREATED
@@ -28,21 +27,17 @@ from ..http import linked_data
 from ..http.calls import Call
 from ..http.parameters import Whole
 from . import entities, links, rendering
+from .contents import USED_AS, Contents
 from .entities import ColumnRow, EntityHeader
 from .links import Page
 
 router = rendering.router()
 
-_COLUMNS, _CONTENTS, _TESTS, _USES, _NEIGHBOURS = 200, 100, 50, 10, 8
+_COLUMNS, _TESTS, _NEIGHBOURS = 200, 50, 8
 _SHOWN_APART = (
     *("name", "displayName", "description", "owners", "tags", "domains", "placeholder"),
     *("deprecated", "deprecationNote", "replacedBy", "parent", "users"),
 )
-_USED_AS = dict.fromkeys(("tag", "glossaryTerm", "classification", "glossary"), "tag") | {
-    "team": "owner",
-    "user": "owner",
-    "domain": "domain",
-}
 
 Few = tuple[int, Sequence[tuple[str, str, str]]]
 """How many there are, and the id, type and name of the first few."""
@@ -84,7 +79,7 @@ class Overview:
         self._lookup = lru_cache(None)(view.entity)
         self.may_edit = is_editor and not entity.deleted
         # The contracts that name an owner, a tag or a domain are listed among its uses.
-        with_contracts = entity.deleted or entity.type.name not in _USED_AS
+        with_contracts = entity.deleted or entity.type.name not in USED_AS
         self.related = GetRelated(entity, with_contracts).run(view)
 
     @property
@@ -178,20 +173,8 @@ class Overview:
         return f"{self.state.address(self.entity, column=None, offset=offset)}#{anchor}"
 
     @cached_property
-    def contents(self) -> Page[Entity]:
-        types = [name for name, each in self._view.model.types.items() if not each.is_attached]
-        offset = 0 if self.all_columns else self.state.offset
-        size = sys.maxsize if self.all_columns else _CONTENTS
-        total, found = self._view.contents(self.entity.id, types, offset, size)
-        return Page(found, total, offset, size, lambda n: self._address(n, "contents"))
-
-    @cached_property
-    def uses(self) -> tuple[str, SearchResult] | None:
-        """The filter that finds what has this tag, term, owner or domain, and its first hits."""
-        if self.entity.deleted or not (facet := _USED_AS.get(self.entity.type.name)):
-            return None
-        hits = self._view.search(filter_for(facet, self.entity.id), _USES, 0)
-        return filter_for(facet, self.entity.full_name), hits
+    def contents(self) -> Contents:
+        return Contents(self._view, self.entity, None if self.all_columns else self.state.offset)
 
     def _few(self, ids: Iterable[str]) -> Few:
         found = self._view.labels([*set(ids)])
