@@ -10,6 +10,7 @@ from ..http.errors import headers_of
 from ..http.routing import WEB
 from . import (
     administration,
+    browse,
     coverage,
     editing,
     forms,
@@ -35,6 +36,7 @@ from . import (
 _MODULES = (
     static,
     sign_in,
+    browse,
     search,
     overview,
     editing,

@@ -1,21 +1,20 @@
-"""The home page, search with its facets and suggestions, and browsing."""
+"""Search, with its facets and suggestions."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from typing import Annotated
 
 import msgspec
 from starlette.responses import Response
 
 from kg import SearchResult, UsageError
 from kg.model.forms import CREATED
-from kg.model.model import Model
 from kg.model.names import loosen, words
 from kg.model.search_syntax import filter_for
 from kg.model.types import USER
 from kg.operations.entities import Search
-from kg.operations.pages import ListNewcomers, ListRecentChanges
+from kg.operations.pages import ListNewcomers
 
 from ..http import responses
 from ..http.calls import Call
@@ -26,45 +25,7 @@ from .selection import MOST_SELECTED
 
 router = rendering.router()
 
-Group = Literal["services", "domains", "products", "glossaries", "tags", "teams"]
-_GROUP_TYPES: dict[Group, tuple[str, ...]] = {
-    "domains": ("domain",),
-    "products": ("dataProduct",),
-    "glossaries": ("glossary", "glossaryTerm"),
-    "tags": ("classification", "tag"),
-    "teams": ("team", "user"),
-}
-"""The types that can be created in each group. It lists those of the first."""
-_GROUPS: tuple[Group, ...] = get_args(Group)
-_HITS, _CARDS, _ON_A_CARD, _SUGGESTIONS, _RECENT = 20, 60, 8, 8, 8
-_BROWSED = 200
-
-
-def _types_in(model: Model, group: Group) -> list[str]:
-    return [*model.services] if group == "services" else [_GROUP_TYPES[group][0]]
-
-
-def group_of(type_name: str) -> Group:
-    """Where in Browse a type that people create belongs."""
-    return next(group for group, types in _GROUP_TYPES.items() if type_name in types)
-
-
-@router.get("/", role="reader", pool="projected")
-def home(call: Call) -> Response:
-    with call.session.view() as view:
-        model, types = view.model, view.search("", 0, 0).facets["type"]
-        groups = {group: view.roots(_types_in(model, group), 0, _ON_A_CARD) for group in _GROUPS}
-        recent = ListRecentChanges(_RECENT).run(view)
-    assets = model.expand_targets(("asset",))
-    return rendering.page(
-        call,
-        "home.html",
-        counts={name: count for name, count in types.items() if name in assets},
-        groups=groups,
-        recent=recent,
-        is_empty=types.keys() <= {"classification", "tag"},
-        origin=call.page_request.origin,
-    )
+_HITS, _SUGGESTIONS, _BROWSED = 20, 8, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -178,14 +139,3 @@ def _is_called(full_name: str, typed: str) -> bool:
 def _offer(kind: str, name: str) -> dict[str, str]:
     address = links.to(f"/new/{kind}", name=name)
     return {"name": f"Create the {words(kind)} “{name}”…", "kind": "new", "creates": address}
-
-
-@router.get("/browse/{group}", role="reader")
-def browse(call: Call, group: Group, offset: Whole = 0) -> Response:
-    with call.session.view() as view:
-        total, found = view.roots(_types_in(view.model, group), offset, _CARDS)
-        cards = [(e, *view.contents(e.id, view.model.types, 0, _ON_A_CARD)) for e in found]
-    page = Page(cards, total, offset, _CARDS, lambda n: links.to(f"/browse/{group}", offset=n))
-    tabs = [(each.title(), f"/browse/{each}") for each in _GROUPS]
-    created = _GROUP_TYPES.get(group, ()) if call.caller.may("editor") else ()
-    return rendering.page(call, "browse.html", group=group, cards=page, tabs=tabs, created=created)
