@@ -24,7 +24,7 @@ from kg.operations.view import View
 from ..http.bodies import Body
 from ..http.calls import Call
 from ..http.parameters import Whole
-from . import links, overview, refusals, rendering, search
+from . import browse, links, overview, refusals, rendering
 from .editing import note_denial
 from .entities import EntityHeader
 from .overview import Editing, PageState
@@ -111,7 +111,7 @@ def _created_type(call: Call, name: str) -> EntityType:
 
 def _new_page(call: Call, kind: EntityType, form: EntityForm, **shown: Any) -> Response:
     holders = [each.name for each in (kind.container, kind.nesting_type) if each]
-    shown |= {"kind": kind, "holders": holders, "group": search.group_of(kind.name)}
+    shown |= {"kind": kind, "holders": holders, "group": browse.group_of(kind.name)}
     return rendering.page(call, "forms/new.html", form=form, **shown)
 
 
