@@ -12,7 +12,7 @@ MODEL = "/* a\nb */\nselect 'x', 1, \"y\" from {{ ref('t') }} {# why #}\n"
 @pytest.mark.parametrize("text", [MODEL, "\n\t<b>'&amp;\r\n\"é", "{# {{ {%", "", "<i> " * 26_000], ids=range(5))  # fmt: skip
 def test_text_stays_as_it_is_line_by_line(text, language):
     lines = highlighted_lines(text, language)
-    bare = [re.sub(r'<span class="\w+">([^<]*)</span>', r"\1", line) for line in lines]
+    bare = [re.sub(r'<span class="\w+">([^<]*)</span>', r"\1", str(line)) for line in lines]
     assert "<" not in "".join(bare)
     assert [*map(html.unescape, bare)] == text.split("\n")
 
