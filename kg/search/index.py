@@ -19,10 +19,12 @@ from kg.model.search_syntax import LONGEST_WORD, UNSPACED, tokenize
 from kg.model.structure import Field, Kind
 
 _ENDING = re.compile(r"(?<=\w\w)(?:(?P<y>ies|ie|y)|(?<=[sxz])es?|(?<=[cs]h)es?)$|(?<=\w[^sui])s$")
-LAYOUT = 3
+LAYOUT = 4
 """The index's version. Raise it when the same entity would be indexed differently."""
 FACETS = ("type", "service", "owner", "tag", "domain")
 _LINKS = {"owners": "owner", "tags": "tag", "domains": "domain"}
+TOP = "top"
+"""What an entity without a container is listed under."""
 _MARK = "mark"
 _WRITER_BYTES = 30_000_000
 
@@ -59,6 +61,9 @@ def schema() -> tantivy.Schema:
             tokenizer_name="raw",
             index_option="basic",
         )
+    builder.add_text_field("under", tokenizer_name="raw", index_option="basic")
+    builder.add_text_field("title", fast=True, tokenizer_name="raw", index_option="basic")
+    builder.add_integer_field("changed", fast=True)
     return builder.build()
 
 
@@ -98,7 +103,19 @@ def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
     fields["in"] += [holder.id for holder in holders[1:]]
     fields["service"] += [each.id for each in holders[-1:] if "cg:Service" in each.type.classes]
     identified = {"id": entity.id, "stamp": str(entity.version), "type": entity.type.name}
-    return tantivy.Document(full_name=entity.full_name[:1000], **identified, **fields)
+    return tantivy.Document(
+        full_name=entity.full_name[:1000], **identified, **fields, **_for_lists(entity)
+    )
+
+
+def _for_lists(entity: Entity) -> dict[str, object]:
+    """Where the entity is listed, which is its container and its data products, and sort keys."""
+    products = map(identity.id_of, entity.document.get("dataProducts", ()))
+    return {
+        "under": [] if entity.type.is_attached else [entity.parent_id or TOP, *products],
+        "title": f"{entity.display_name.casefold()[:100]}\t{entity.full_name[:100]}",
+        "changed": entity.updated_at,
+    }
 
 
 def fact(name: str, value: object) -> str:
