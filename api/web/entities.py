@@ -15,7 +15,7 @@ from kg.model.structure import Document, Field, Kind, Structure
 from kg.operations.view import View
 
 from . import links
-from .rendering import heading
+from .wording import heading
 
 _WITH_LINEAGE = {"cg:Asset", "cg:Service"}
 IN_OWN_CELLS = ("name", "description", "tags", "dataType", "dataTypeDisplay", "taskType")

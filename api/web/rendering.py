@@ -3,36 +3,35 @@
 Templates escape every value that is not `Markup`.
 """
 
-import re
-from contextlib import suppress
-from datetime import UTC, datetime
-from functools import cache
+from contextlib import ExitStack, suppress
+from contextvars import ContextVar
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from kg import Following, NotFoundError, Proposal, UnavailableError
-from kg.model import names
+from kg.model import icons, identity, names
+from kg.model.captions import Caption, caption
 from kg.model.entities import Entity
 from kg.model.names import counted, words
 from kg.operations.approvals import GetBareProposal
 from kg.operations.inbox import MOST_COUNTED, CountInbox, GetFollowing, ListPending
+from kg.operations.view import View
 
 from ..http.bodies import Body
 from ..http.calls import Call
 from ..http.page_requests import FIELD
 from ..http.parameters import convert, parse_query
 from ..http.routing import Router
-from . import links, refusals, static
+from . import links, refusals, static, wording
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_JOINT = re.compile(r"(?<=[._])(?=[^._])")
-_SHORT = 20
 _Form = TypeVar("_Form", bound=msgspec.Struct)
 
 
@@ -42,19 +41,9 @@ def router() -> Router:
 
 
 @cache
-def heading(name: str) -> str:
-    return words(name)[:1].upper() + words(name)[1:]
-
-
-def _breakable(name: str) -> Markup:
-    """Lets a long name wrap after its dots and underscores."""
-    return Markup(_JOINT.sub("<wbr>", str(escape(name)))) if len(name) > _SHORT else escape(name)
-
-
-def moment(milliseconds: int) -> Markup:
-    """A time in UTC, which base.js then shows in the reader's zone."""
-    time = datetime.fromtimestamp(milliseconds // 1000, UTC)
-    return Markup(f'<time datetime="{time.isoformat()}">{time:%Y-%m-%d %H:%M} UTC</time>')
+def _icon(kind: str) -> Markup:
+    shape = '<svg class="icon" viewBox="0 0 16 16" aria-hidden="true"><path d="{}"/></svg>'
+    return Markup(shape).format(icons.icon(kind))
 
 
 @cache
@@ -74,21 +63,60 @@ def _environment() -> "Environment":
     )
     environment.globals |= {"to": links.to, "entity_url": links.entity, "static": static.address}
     environment.globals["own_name"] = lambda full_name: names.split(full_name)[-1]
+    environment.globals |= {"icon": _icon, "monogram": icons.monogram}
+    environment.globals["caption"] = lambda *ref: _CAPTIONS.get().of(*ref)
     environment.globals["by_message"] = refusals.by_message
     environment.filters |= {
         "for_page": refusals.for_page,
         "as_warning": refusals.warning,
         "markdown": markdown,
-        "moment": moment,
+        "moment": wording.moment,
+        "duration": wording.duration,
+        "size": wording.size,
+        "choice": wording.choice,
+        "in_words": wording.in_words,
         "counted": counted,
         "number": "{:,}".format,
         "words": words,
-        "heading": heading,
+        "heading": wording.heading,
+        "tag_look": wording.tag_look,
+        "quoted": names.quote,
         "segment": links.segment,
         "excerpt": excerpt,
-        "breakable": _breakable,
+        "breakable": wording.breakable,
     }
     return environment
+
+
+class _Captions:
+    """Introduces the entities that one page names, and reads each of them once."""
+
+    def __init__(self, call: Call, views: ExitStack) -> None:
+        self._call, self._views = call, views
+        self._lookup = cache(lambda entity_id: self._view.entity(entity_id))
+
+    @cached_property
+    def _view(self) -> View:
+        """Opened late, since an error page may have no catalog to read."""
+        return self._views.enter_context(self._call.session.view(snapshot=False))
+
+    def of(self, ref: Caption | Entity | str, type_name: str = "") -> Caption | None:
+        """Text is an id or an IRI, or with `type_name` a full name. `None` if nothing has it."""
+        if isinstance(ref, Caption):
+            return ref
+        entity = ref if isinstance(ref, Entity) else self._find(ref, type_name)
+        return caption(entity, self._lookup) if entity and not entity.is_edge else None
+
+    def _find(self, ref: str, type_name: str) -> Entity | None:
+        entity_id = identity.parse_id(ref.partition("#")[0])
+        if entity_id and (entity := self._lookup(entity_id)):
+            return entity
+        named = self._view.named(ref) if type_name else ()
+        return next((each for each in named if each.type.name == type_name), None)
+
+
+_CAPTIONS = ContextVar[_Captions]("captions")
+"""Those of the page being rendered. An imported macro does not see a template's variables."""
 
 
 class _Viewer:
@@ -126,7 +154,9 @@ def page(
     csrf = Markup(f'<input type="hidden" name="{FIELD}" value="{token}">')
     context |= {"user": call.caller, "has_session": call.page_request.has_session, "csrf": csrf}
     context["viewer"] = _Viewer(call)
-    text = _environment().get_template(template).render(context)
+    with ExitStack() as stack:
+        stack.callback(_CAPTIONS.reset, _CAPTIONS.set(_Captions(call, stack)))
+        text = _environment().get_template(template).render(context)
     return HTMLResponse(text.encode(errors="replace"), status)
 
 

@@ -106,6 +106,9 @@ class View:
     def entity(self, entity_id: str) -> Entity | None:
         return self.directory.entity(entity_id)
 
+    def named(self, full_name: str) -> list[Entity]:
+        return self.ledger.named(full_name)
+
     def ending_like(self, name: str) -> list[Entity]:
         return self.ledger.ending_like(name)
 

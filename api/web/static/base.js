@@ -1,4 +1,4 @@
-// What every page has: times in the reader's zone, suggestions for a name, and selecting all.
+// What every page has: times in the reader's zone, suggestions for a name, copying, and selecting all.
 
 const PAUSE = 90; // Milliseconds without a key, after which suggestions are fetched.
 
@@ -137,6 +137,24 @@ class Suggestions {
   }
 }
 
+// The clipboard's API exists only on HTTPS and localhost. Elsewhere a selection is copied.
+async function copy(button) {
+  const text = button.dataset.copy ?? document.getElementById(button.dataset.copyOf).textContent;
+  let isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+  if (!isCopied) {
+    const field = element("textarea", { className: "unseen", value: text });
+    button.after(field);
+    field.select();
+    isCopied = document.execCommand("copy");
+    field.remove();
+    button.focus();
+  }
+  const label = button.lastElementChild;
+  button.dataset.label ??= label.textContent;
+  label.textContent = isCopied ? "Copied" : "Not copied";
+  setTimeout(() => (label.textContent = button.dataset.label), 1500);
+}
+
 function enhance() {
   localise();
   for (const input of document.querySelectorAll("input[data-suggest]:not([role])")) new Suggestions(input);
@@ -144,6 +162,10 @@ function enhance() {
 
 enhance();
 addEventListener("swapped", enhance); // Sent by a script that has replaced a part of the page.
+addEventListener("click", ({ target }) => {
+  const button = target.closest?.("button.copy");
+  if (button) copy(button);
+});
 addEventListener("change", ({ target }) => {
   if (!("selectsAll" in target.dataset)) return;
   for (const box of document.querySelectorAll("input[form=selection]")) box.checked = target.checked;
