@@ -127,7 +127,7 @@ def tag_look(tag: Caption) -> tuple[str, str, str]:
     """The CSS class, the icon and the text of a tag or a glossary term."""
     group, text = "".join(tag.path[:1]), ".".join((*tag.path, tag.name))
     if tag.type == "glossaryTerm":
-        return "term", "term", tag.name
+        return "glossary", "term", tag.name
     if group == "Tier":
         return "tier", "tier", re.sub(r"^Tier(?=\d)", "Tier ", tag.name)
     if group in ("PII", "PersonalData"):
