@@ -74,6 +74,7 @@ def _environment() -> "Environment":
         "duration": wording.duration,
         "size": wording.size,
         "choice": wording.choice,
+        "field_path": wording.field_path,
         "in_words": wording.in_words,
         "counted": counted,
         "number": "{:,}".format,
@@ -101,7 +102,7 @@ class _Captions:
         return self._views.enter_context(self._call.session.view(snapshot=False))
 
     def of(self, ref: Caption | Entity | str, type_name: str = "") -> Caption | None:
-        """Text is an id or an IRI, or with `type_name` a full name. `None` if nothing has it."""
+        """Text is an id or an IRI, or a full name with its type or a class such as `cg:Owner`."""
         if isinstance(ref, Caption):
             return ref
         entity = ref if isinstance(ref, Entity) else self._find(ref, type_name)
@@ -112,7 +113,7 @@ class _Captions:
         if entity_id and (entity := self._lookup(entity_id)):
             return entity
         named = self._view.named(ref) if type_name else ()
-        return next((each for each in named if each.type.name == type_name), None)
+        return next((e for e in named if type_name in (e.type.name, *e.type.classes)), None)
 
 
 _CAPTIONS = ContextVar[_Captions]("captions")

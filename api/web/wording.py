@@ -7,7 +7,7 @@ from functools import cache
 from markupsafe import Markup, escape
 
 from kg.model.captions import Caption
-from kg.model.names import counted, words
+from kg.model.names import counted, split, words
 
 _JOINT = re.compile(r"(?<=[._])(?=[^._])")
 _SHORT = 20
@@ -50,6 +50,16 @@ _CHOICES = {
     *("storedProcedureType", "teamType", "testCaseStatus", "applicationType", "templateType"),
 }
 """Fields whose values come from a fixed list. Data types and file formats are left as written."""
+_MEMBERS = {
+    "columns": "column",
+    "children": "field",
+    "fields": "field",
+    "schemaFields": "field",
+    "tasks": "task",
+    "mlFeatures": "feature",
+    "extension": "custom property",
+}
+"""What follows one of these in a field's path is a user's own name."""
 _HARMLESS = ("None", "NonSensitive")
 
 
@@ -57,6 +67,17 @@ _HARMLESS = ("None", "NonSensitive")
 def heading(name: str) -> str:
     """A field's or a type's name as a label: `retentionTime` is `Retention time`."""
     return _LABELS.get(name) or _capitalised(words(name))
+
+
+def field_path(path: str) -> str:
+    """`columns.email.dataType` is `Column email: data type`."""
+    said, parts = [], iter(split(path))
+    for part in parts:
+        member = next(parts, None) if part in _MEMBERS else None
+        label = heading(part)
+        uncapitalised = label[0].lower() + label[1:] if label[1:2].islower() else label
+        said.append(uncapitalised if member is None else f"{_MEMBERS[part]} {member}")
+    return _capitalised(": ".join(said))
 
 
 def choice(value: str) -> str:

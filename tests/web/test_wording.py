@@ -31,6 +31,21 @@ def test_a_value_is_put_in_words(value, field, type_name, shown):
     assert wording.in_words(value, field, type_name) == shown
 
 
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        ("displayName", "Display name"),
+        ("columns", "Columns"),
+        ("columns.userId.dataTypeDisplay", "Column userId: full data type"),
+        ('columns."a.b".children.tags.tags', "Column a.b: field tags: tags"),
+        ("dataModel.sql", "Data model: SQL"),
+        ("extension.costCenter", "Custom property costCenter"),
+    ],
+)
+def test_a_fields_path_is_put_in_words_and_keeps_the_users_names(path, shown):
+    assert wording.field_path(path) == shown
+
+
 def test_kinds_that_are_told_apart_have_icons_of_their_own():
     kinds = [
         *("table", "view", "model", "seed", "source", "snapshot", "database schema", "database"),
