@@ -445,8 +445,17 @@ class Catalog:
         """A server's own limits can be lowered, and not raised."""
         return self._run(Sparql(query, limits, as_of))
 
-    def search(self, text: str, *, limit: int = 20, offset: int = 0) -> SearchResult:
-        return self._run(Search(text, limit, offset))
+    def search(
+        self,
+        text: str,
+        *,
+        limit: int = 20,
+        offset: int = 0,
+        filters: Sequence[str] = (),
+        health: bool = False,
+    ) -> SearchResult:
+        """Of the `filters` of one facet, such as `kind:view` and `kind:seed`, any may match."""
+        return self._run(Search(text, limit, offset, tuple(filters), health))
 
     def events(
         self,

@@ -10,13 +10,14 @@ from kg.model.entities import ENDS, Entity, Lookup
 from kg.model.finder import Ref, Subject, find, whole
 from kg.model.references import Directory
 
-Kind = Literal["tag", "owner", "team", "domain", "service", "within"]
+Kind = Literal["tag", "owner", "team", "domain", "service", "schema", "within"]
 
 _TYPES: dict[Kind, Collection[str]] = {
     "tag": ("tag", "glossaryTerm", "classification", "glossary"),
     "owner": ("team", "user"),
     "team": ("team",),
     "domain": ("domain",),
+    "schema": ("databaseSchema",),
 }
 
 

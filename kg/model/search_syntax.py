@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kg.errors import UsageError
 
 TEXT_FIELDS = ("name", "column", "description")
-FILTERS = ("type", "service", "owner", "tag", "domain", "in", "has")
+FILTERS = ("type", "service", "owner", "tag", "domain", "in", "has", "kind", "schema", "project")
 MOST_HITS = 1000
 LONGEST_WORD = 200
 

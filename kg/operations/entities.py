@@ -16,7 +16,7 @@ from kg.model.presentation import present_subject, values_of
 from kg.model.structure import Document, Kind
 from kg.operations.base import Read, operation
 from kg.operations.fields import AsOf, Doc, Kinds, Ref, Types, Within
-from kg.operations.health import health_of
+from kg.operations.health import health_of, known_statuses
 from kg.operations.runs import pipeline_status
 from kg.operations.view import View
 from kg.runtime import feed
@@ -81,9 +81,18 @@ class Search(Read[SearchResult], frozen=True):
     text: Annotated[str, Doc("Words, and filters such as type:table.", name="q")] = ""
     limit: Annotated[int, Doc("How many hits to list.")] = 20
     offset: Annotated[int, Doc("How many hits to skip.")] = 0
+    filters: Annotated[
+        tuple[str, ...],
+        Doc("A facet's value, such as kind:view. Of one facet's, any may match.", name="filter"),
+    ] = ()
+    health: Annotated[bool, Doc("Also say whether each hit is healthy.")] = False
 
     def run(self, view: View) -> SearchResult:
-        return view.search(self.text, self.limit, self.offset)
+        found = view.search(self.text, self.limit, self.offset, self.filters)
+        if not self.health:
+            return found
+        statuses = known_statuses(view, [hit.id for hit in found.hits])
+        return found.replace(hits=[hit.replace(health=statuses.get(hit.id)) for hit in found.hits])
 
 
 @operation("events", http="GET /events", role="reader")

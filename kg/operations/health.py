@@ -25,6 +25,7 @@ from kg.results import decode
 
 _MOST_ASSETS, _MOST_BYTES = 20_000, 16 * MEBIBYTE
 """With more facts or more answers than this, the next read starts another cache."""
+_FEW_UPSTREAM = 500
 _MOST_CHANGES = 100
 """Beyond this, reading the facts again is quicker than asking which have changed."""
 
@@ -56,6 +57,16 @@ def health_of(view: View, entity: Entity | None) -> HealthReport | None:
     return found if found.status != "unknown" or is_told else None
 
 
+def known_statuses(view: View, ids: list[str]) -> dict[str, str]:
+    """`healthy` or `unhealthy` for a list's assets, but for those with too much upstream to read."""
+    if not _has_evidence(view.ledger):
+        return {}
+    cache, assets = _cache(view.ledger), {each: _asset_of(view, view.entity(each)) for each in ids}
+    near = {key: each for key, each in assets.items() if each and cache.has_few_upstream(view, each)}
+    found = {key: cache.health(view, each).status for key, each in near.items()}
+    return {key: status for key, status in found.items() if status != "unknown"}
+
+
 def _asset_of(view: View, entity: Entity | None) -> Entity | None:
     """A contract stands for its asset. Databases and schemas have no health."""
     if entity and entity.type.name == CONTRACT and not entity.deleted:
@@ -72,13 +83,16 @@ def _has_evidence(ledger: Ledger) -> bool:
 def _health(view: View, asset: Entity) -> HealthReport:
     if view.time is not None:
         return Diagnosis(view, asset, UpstreamFacts(), view.time).health()
-    ledger = view.ledger
+    return _cache(view.ledger).health(view, asset)
+
+
+def _cache(ledger: Ledger) -> "_Cache":
     cache = _CACHES.get(ledger)
     if not (cache and cache.is_current(ledger)):
         cache = _CACHES[ledger] = _Cache(
             ledger, cache.still_true(ledger) if cache else UpstreamFacts()
         )
-    return cache.health(view, asset)
+    return cache
 
 
 class _Cache:
@@ -112,6 +126,14 @@ class _Cache:
         for each in ids:
             assets.pop(each, None)
         return UpstreamFacts(facts.edges, assets)
+
+    def has_few_upstream(self, view: View, asset: Entity) -> bool:
+        seen, level = {asset.id}, {asset.id}
+        while level and len(seen) <= _FEW_UPSTREAM:
+            self._facts.read_edges(view, level)
+            level = {each for end in level for each in self._facts.edges[end].inputs} - seen
+            seen |= level
+        return not level
 
     def health(self, view: View, asset: Entity) -> HealthReport:
         """An answer is kept as JSON, so that no caller can change another's."""

@@ -201,12 +201,14 @@ class View:
         with self._store.past.at(self.time) as (past, graph):
             return walk(graph.store, past, find_in(past, ref))
 
-    def search(self, text: str, limit: int, offset: int) -> SearchResult:
-        from kg.search.queries import search
+    def search(
+        self, text: str, limit: int, offset: int, filters: Sequence[str] = ()
+    ) -> SearchResult:
+        from kg.search.ranking import search
 
         self.close()
         with self._store.search.reading() as index:
-            return search(index.searcher(), self.ledger, text, limit, offset)
+            return search(index.searcher(), self.ledger, text, limit, offset, filters)
 
     def edges_of(self, entity: Entity) -> list[Entity]:
         """The edges that start or end at an entity."""

@@ -5,6 +5,16 @@ from msgspec import field
 from kg.results import JsonStruct
 
 
+class HitLabel(JsonStruct, frozen=True):
+    """An owner or a tag of a hit."""
+
+    id: str
+    type: str
+    name: str
+    """Its display name, or else the last part of its full name."""
+    full_name: str = field(name="fullyQualifiedName")
+
+
 class Hit(JsonStruct, frozen=True):
     id: str
     type: str
@@ -16,6 +26,28 @@ class Hit(JsonStruct, frozen=True):
     more_characters: int = 0
     """How much of a long description is left out."""
     more_columns: int = 0
+    name: str = ""
+    """Its display name, or else the last part of its full name."""
+    kinds: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()
+    """The names of its containers, the outermost first."""
+    platform: str | None = None
+    owners: tuple[HitLabel, ...] = ()
+    """Its own, or else those that it inherits."""
+    tags: tuple[HitLabel, ...] = ()
+    """Its own, and then those of its columns."""
+    health: str | None = None
+    """`healthy` or `unhealthy`, if that was asked for and is known."""
+
+
+class Correction(JsonStruct, frozen=True):
+    typed: str
+    taken: list[str]
+    """The names or words that were taken for it, the best first."""
+
+    def __str__(self) -> str:
+        taken = " or ".join(f'"{each}"' for each in self.taken) or "a near spelling"
+        return f'Took {taken} for "{self.typed}".'
 
 
 class SearchResult(JsonStruct, frozen=True):
@@ -23,5 +55,11 @@ class SearchResult(JsonStruct, frozen=True):
     hits: list[Hit]
     """One page of hits, the best first."""
     facets: dict[str, dict[str, int]]
-    """For each filter, its commonest values among all the hits, with their counts."""
+    """For each filter, its commonest values, each with the hits that it would give."""
     warnings: list[str]
+    corrections: list[Correction] = field(default_factory=list)
+    """Each is among the warnings too."""
+    labels: dict[str, dict[str, str]] = field(default_factory=dict)
+    """What to call the values of `facets` that are entities."""
+    words: list[str] = field(default_factory=list)
+    """What was looked for, without case and separators, for marking it in the hits."""

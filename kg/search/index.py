@@ -5,13 +5,14 @@ Other entities are indexed by id, so that renaming a team or a tag needs no rein
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 
 import tantivy
 
 from kg.model import identity, names
+from kg.model.captions import kinds
 from kg.model.coverage import is_described
 from kg.model.documents import Place, places, references, target
 from kg.model.entities import Entity, Lookup, ancestors
@@ -19,14 +20,17 @@ from kg.model.search_syntax import LONGEST_WORD, UNSPACED, tokenize
 from kg.model.structure import Field, Kind
 
 _ENDING = re.compile(r"(?<=\w\w)(?:(?P<y>ies|ie|y)|(?<=[sxz])es?|(?<=[cs]h)es?)$|(?<=\w[^sui])s$")
-LAYOUT = 4
+LAYOUT = 6
 """The index's version. Raise it when the same entity would be indexed differently."""
-FACETS = ("type", "service", "owner", "tag", "domain")
+FACETS = ("type", "kind", "service", "schema", "project", "owner", "tag", "domain")
+NAMED_FACETS = ("type", "kind", "project")
+"""The values of these are words. Those of the others are ids."""
 _LINKS = {"owners": "owner", "tags": "tag", "domains": "domain"}
 TOP = "top"
 """What an entity without a container is listed under."""
 _MARK = "mark"
 _WRITER_BYTES = 30_000_000
+_MOST_BUCKETS = 60_000
 
 
 @lru_cache(8192)
@@ -43,9 +47,15 @@ def is_unspaced(text: str) -> bool:
     return re.fullmatch(f"[{UNSPACED}]+", joined(text)) is not None
 
 
+@lru_cache(8192)
 def joined(text: str) -> str:
     """A name without case and separators: `order_id` and `OrderId` both give `orderid`."""
     return "".join(tokenize(text))[:LONGEST_WORD]
+
+
+def trigrams(letters: str) -> list[str]:
+    """Each three letters in a row. A name has a text inside it if it has its trigrams in order."""
+    return [letters[n : n + 3] for n in range(len(letters) - 2)]
 
 
 @cache
@@ -53,10 +63,14 @@ def schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
     for field in ("name", "path", "column", "description", "property"):
         builder.add_text_field(field, tokenizer_name="whitespace")
+    for field in ("name", "column"):
+        builder.add_text_field(f"{field}_trigrams", tokenizer_name="whitespace")
+        builder.add_text_field(f"whole_{field}", tokenizer_name="raw", index_option="basic")
+    builder.add_integer_field("name_length", fast=True)
     for field in ("id", "stamp", "exact", "fact", "in", "full_name", *FACETS):
         builder.add_text_field(
             field,
-            stored=field in ("id", "stamp"),
+            stored=field in ("id", "stamp", "tag"),
             fast=field in ("full_name", *FACETS),
             tokenizer_name="raw",
             index_option="basic",
@@ -67,31 +81,36 @@ def schema() -> tantivy.Schema:
     return builder.build()
 
 
-def exact_forms(name: str) -> tuple[str, str]:
-    """Two forms of a name: one ignores letter case, and the other punctuation too."""
-    return f"={names.loosen(name)[-1000:]}", f"~{joined(name)}"
+def exact_form(name: str) -> str:
+    """A name without letter case. `joined` drops its punctuation too."""
+    return names.loosen(name)[-1000:]
+
+
+def own_names(entity: Entity) -> list[str]:
+    body = entity.document
+    return [body["name"], *filter(None, [body.get("displayName")]), *body.get("synonyms", ())]
 
 
 def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
     body, structure = entity.document, entity.type.structure
-    own = [body["name"], *filter(None, [body.get("displayName")]), *body.get("synonyms", ())]
+    own, columns = own_names(entity), []
     fields: dict[str, list[str]] = defaultdict(list)
-    fields["name"] += _searchable(own)
-    fields["exact"] += [
-        *exact_forms(entity.full_name)[:1],
-        *(f for n in own for f in exact_forms(n)),
-    ]
+    fields["exact"] += map(exact_form, [entity.full_name, *own])
     fields["path"] += _searchable(names.split(entity.full_name)[:-1])
     for place in places(structure, body, entity.iri):
         part = place.value
         if place.structure.is_named:
-            fields["column"] += _searchable([part["name"], part.get("displayName", "")])
+            columns += filter(None, [part["name"], part.get("displayName")])
         if "description" in part and not place.structure.is_extension:
             fields["description"].append(" ".join(words(part["description"])))
         for added, value in _added_values(place):
             fields["fact"].append(fact(added.name, value))
             if isinstance(value, str) and not added.is_reference:
                 fields["property"] += _searchable([value])
+    for field, some in (("name", own), ("column", columns)):
+        fields[field] += _searchable(some)
+        fields[f"whole_{field}"] += (wholes := dict.fromkeys(filter(None, map(joined, some))))
+        fields[f"{field}_trigrams"] += map(_spaced_trigrams, wholes)
     for field, iri in dict.fromkeys((f.name, iri) for f, iri in references(structure, body)):
         if field in _LINKS:
             fields[_LINKS[field]].append(identity.id_of(iri))
@@ -102,9 +121,17 @@ def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
     holders = [entity, *ancestors(entity, lookup)]
     fields["in"] += [holder.id for holder in holders[1:]]
     fields["service"] += [each.id for each in holders[-1:] if "cg:Service" in each.type.classes]
+    fields["schema"] += [each.id for each in holders[1:] if each.type.name == "databaseSchema"]
+    if entity.type.name == "table":
+        fields["kind"] += dict.fromkeys(kinds(entity))
+        fields["project"] += filter(None, [body.get("dataModel", {}).get("dbtSourceProject")])
     identified = {"id": entity.id, "stamp": str(entity.version), "type": entity.type.name}
     return tantivy.Document(
-        full_name=entity.full_name[:1000], **identified, **fields, **_for_lists(entity)
+        full_name=entity.full_name[:1000],
+        name_length=min(map(len, fields["whole_name"]), default=0),
+        **identified,
+        **fields,
+        **_for_lists(entity),
     )
 
 
@@ -140,12 +167,30 @@ def _added_values(place: Place) -> Iterator[tuple[Field, object]]:
             yield from ((field, target(field, value)) for value in field.values(held))
 
 
-def _searchable(texts: list[str]) -> Iterator[str]:
-    for text in texts:
-        if parts := tokenize(text):
-            yield " ".join(map(singular, parts))
-            if len(parts) > 1 and text.isascii():
-                yield singular(joined(text))
+def _searchable(texts: list[str]) -> list[str]:
+    return [form for text in texts for form in _forms(text)]
+
+
+@lru_cache(8192)
+def _forms(text: str) -> tuple[str, ...]:
+    """A text's words, and the same run together. Columns and containers repeat, so it is cached."""
+    parts = words(text)
+    together = [singular(joined(text))] if len(parts) > 1 and text.isascii() else []
+    return (" ".join(parts), *together) if parts else ()
+
+
+@lru_cache(8192)
+def _spaced_trigrams(letters: str) -> str:
+    return " ".join(trigrams(letters))
+
+
+def commonest(
+    searcher: tantivy.Searcher, query: tantivy.Query, facets: Sequence[str], most: int
+) -> dict[str, dict[str, int]]:
+    """The commonest values of facets. Segments report all their values, or counts would be low."""
+    sizes = {"size": most, "segment_size": _MOST_BUCKETS}
+    counted = searcher.aggregate(query, {f: {"terms": {"field": f, **sizes}} for f in facets})
+    return {f: {each["key"]: each["doc_count"] for each in counted[f]["buckets"]} for f in facets}
 
 
 class Index:

@@ -55,11 +55,11 @@ def found(catalog, text, **options):
         ("customer_id", "customers orders visits"),
         ("customerId", "customers orders visits"),
         ("CUSTOMERID", "customers orders visits"),
-        ("customer id", "customers notes orders"),
+        ("customer id", "customers notes orders visits"),
         ("referrer url", "visits"),
         ("archi", "orders_orders_archive"),
         ("archvie", "orders_orders_archive"),
-        ("custmer_id", "customers notes orders"),
+        ("custmer_id", "customers orders visits"),
         ("cafe address", "notes"),
         ("订单", "zh"),
         ("单订", ""),
@@ -246,7 +246,7 @@ def test_a_hit_is_bounded_and_says_how_much_it_leaves_out(catalog):
 
 
 def test_a_word_finds_the_assets_of_every_tag_that_it_matches(catalog, monkeypatch):
-    monkeypatch.setattr("kg.search.queries._USUAL_TAGS", 2)
+    monkeypatch.setattr("kg.search.matching._USUAL_TAGS", 2)
     tags = [f"Tier.metal_{n}" for n in range(4)]
     tables = [table(f"t{n}", tags=[tag]) for n, tag in enumerate(tags)]
     load(catalog, [entity("tag", tag) for tag in tags], tables)

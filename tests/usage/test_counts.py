@@ -222,7 +222,7 @@ def ranked(catalog, text):
 def test_search_ranks_by_use_at_once_but_a_better_match_wins(
     catalog, clock, monkeypatch, most_ranked
 ):
-    monkeypatch.setattr("kg.search.queries._MOST_RANKED", most_ranked)
+    monkeypatch.setattr("kg.search.ranking._MOST_RANKED", most_ranked)
     twins = [full("orders"), "wh.db.old.orders"]
     load(catalog, table(twins[1], "id", "email", "note"), table("notes", description="Of orders"))
     count(catalog, use("notes", each=10**6))
