@@ -58,7 +58,7 @@ from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
 from kg.operations.retention import RetentionReport, RetentionStatus
 from kg.progress import Progress
-from kg.search.hits import Hit, SearchResult
+from kg.search.hits import Correction, Hit, HitLabel, SearchResult
 from kg.usage.results import PartUsage, QueryUser, UnusedAsset, UnusedReport, Usage, UsageDay
 
 __all__ = [
@@ -75,6 +75,7 @@ __all__ = [
     "ChangeKind",
     "Channel",
     "CheckReport",
+    "Correction",
     "CountedNames",
     "CoverageCounts",
     "CoverageGap",
@@ -101,6 +102,7 @@ __all__ = [
     "GroupCoverage",
     "HealthReport",
     "Hit",
+    "HitLabel",
     "Inbox",
     "IngestReport",
     "LimitError",

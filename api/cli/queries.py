@@ -38,6 +38,7 @@ _STATUS_WORDS = {
 @command(
     commands,
     Search,
+    omit=["filters", "health"],
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
 )
 @click.argument("text", nargs=-1, required=True)
@@ -52,7 +53,7 @@ def search(text: Sequence[str], limit: int, offset: int) -> None:
     if mistyped := [word for word in text if word.startswith("--")]:
         raise click.NoSuchOption(mistyped[0])
     with opened() as catalog:
-        result = catalog.search(" ".join(text), limit=limit, offset=offset)
+        result = catalog.search(" ".join(text), limit=limit, offset=offset, health=True)
     for warning in result.warnings:
         warn(warning)
     show(result, partial(_hits, offset=offset))
@@ -71,7 +72,7 @@ def _hits(result: SearchResult, offset: int) -> str:
 
 def _excerpt(hit: Hit) -> str:
     about = f"has {', '.join(hit.columns)}" if hit.columns else hit.description or ""
-    return textwrap.shorten(about, 60, placeholder=" ...")
+    return "; ".join(filter(None, [textwrap.shorten(about, 60, placeholder=" ..."), *hit.notes]))
 
 
 @command(commands, Sparql)

@@ -43,10 +43,10 @@ def search(
     offset: Offset = 0,
 ) -> str:
     """Finds tables, topics, dashboards, teams, terms and other entities by words in their names,
-    columns and descriptions, the best first. Filters: type:table, service:NAME, in:CONTAINER,
-    owner:TEAM, tag:PII, domain:NAME, name:WORD, column:WORD, has:description. Also "a phrase", OR,
-    and -word."""
-    found = context.catalog.search(query, limit=limit, offset=offset)
+    columns and descriptions, the best first. A typo or a part of a name will do. Filters:
+    type:table, kind:view, service:NAME, schema:NAME, project:DBT, in:CONTAINER, owner:TEAM,
+    tag:PII, domain:NAME, name:WORD, column:WORD, has:description. Also "a phrase", OR, -word."""
+    found = context.catalog.search(query, limit=limit, offset=offset, health=True)
     head = [f"{found.total:,} found.", *(line(each, 300) for each in found.warnings[:5])]
     if found.total > len(found.hits) and not offset:
         head += [
@@ -62,6 +62,7 @@ def _hit_row(hit: Hit) -> str:
         hit.display_name and f'"{line(hit.display_name, 80)}"',
         hit.columns and f"has {some(hit.columns, 5, left_out=hit.more_columns)}",
         hit.description and line(hit.description, 160, "get it", hit.more_characters),
+        line("; ".join(hit.notes), 200),
     )
     return " | ".join([f"{hit.type} {hit.full_name}", *(str(each) for each in notes if each)])
 
@@ -199,6 +200,6 @@ def _one_field(heading: str, fields: Document, name: str, offset: int) -> str:
 
 
 TOOLS = (
-    Tool(search, "Search the catalog", Search, omit=("text",)),
+    Tool(search, "Search the catalog", Search, omit=("text", "filters", "health")),
     Tool(get, "Read an entity or a column", Get, omit=("deleted", "secrets")),
 )

@@ -58,11 +58,13 @@ def health_of(view: View, entity: Entity | None) -> HealthReport | None:
 
 
 def known_statuses(view: View, ids: list[str]) -> dict[str, str]:
-    """`healthy` or `unhealthy` for a list's assets, but for those with too much upstream to read."""
+    """Whether the assets of a list are healthy. One with very much upstream is left out."""
     if not _has_evidence(view.ledger):
         return {}
     cache, assets = _cache(view.ledger), {each: _asset_of(view, view.entity(each)) for each in ids}
-    near = {key: each for key, each in assets.items() if each and cache.has_few_upstream(view, each)}
+    near = {
+        key: each for key, each in assets.items() if each and cache.has_few_upstream(view, each)
+    }
     found = {key: cache.health(view, each).status for key, each in near.items()}
     return {key: status for key, status in found.items() if status != "unknown"}
 

@@ -60,14 +60,19 @@ class FacetCounter:
 
     def _labels(self, entities: Collection[Entity]) -> list[str]:
         """Display names. Those that are alike also get their containers, or else their types."""
-        labels = [each.display_name for each in entities]
+        labels = plain = [self._name(each) for each in entities]
         for detail in (self._path, lambda each: names.words(each.type.name), str):
             uses = Counter(labels)
             labels = [
-                f"{each.display_name} ({detail(each)})" if uses[old] > 1 and detail(each) else old
-                for each, old in zip(entities, labels, strict=True)
+                f"{name} ({detail(each)})" if uses[old] > 1 and detail(each) else old
+                for each, name, old in zip(entities, plain, labels, strict=True)
             ]
         return labels
+
+    def _name(self, entity: Entity) -> str:
+        """A tag says little without its classification."""
+        above = caption(entity, self._lookup).path if entity.type.name == "tag" else ()
+        return ".".join((*above, entity.display_name))
 
     def _path(self, entity: Entity) -> str:
         return " / ".join(caption(entity, self._lookup).path)

@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from kg.model.names import first_few
 from kg.results import JsonStruct
 
 
@@ -38,6 +39,20 @@ class Hit(JsonStruct, frozen=True):
     """Its own, and then those of its columns."""
     health: str | None = None
     """`healthy` or `unhealthy`, if that was asked for and is known."""
+
+    @property
+    def notes(self) -> list[str]:
+        """Its kinds, health, owners and tags, for a line of text."""
+        owners = first_few([each.name for each in self.owners], 3)
+        tags = first_few([each.full_name for each in self.tags], 3)
+        is_special = self.type == "table" and self.kinds != ("table",)
+        notes = (
+            is_special and ", ".join(self.kinds),
+            self.health,
+            owners and f"owned by {owners}",
+            tags and f"tagged {tags}",
+        )
+        return [each for each in notes if each]
 
 
 class Correction(JsonStruct, frozen=True):

@@ -5,6 +5,7 @@ more is forgiven, so that an ordinary word's hits are not flooded with lookalike
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 from tantivy import FieldType, Occur, Query, Searcher
 
@@ -111,7 +112,7 @@ def _near_names(text: str, fields: Iterable[str], slips: int) -> Query:
     return any_of(_near(f"whole_{f}", joined(text), slips, _NEAR_SCORES[f]) for f in fields)
 
 
-def _near_words(word: str, weights: _Weights, slips: int) -> Query:
+def _near_words(word: str, slips: int, weights: _Weights) -> Query:
     """Descriptions have so many words that only long ones are safe to correct."""
     return any_of(
         _near(field, form, slips, weight)
@@ -160,7 +161,7 @@ class TextMatcher:
         self.corrections: list[Correction] = []
 
     def exactly(self, text: str, field: str | None) -> Query:
-        return self._anywhere(lambda weights: exactly(text, weights), field)
+        return self._anywhere(partial(exactly, text), field)
 
     def loosely(self, text: str, field: str | None) -> Query:
         """Matches a text without spaces. If nothing is like it, its words may lie apart."""
@@ -172,24 +173,25 @@ class TextMatcher:
         return all_of([self.loosely(part, field) for part in parts])
 
     def together(self, texts: list[str], field: str | None) -> Query:
-        """Matches all the texts, or else a name that they spell together, with a slip or in part."""
-        whole, fields = " ".join(texts), _name_fields(field)
+        """Matches all the texts, or else a name that they spell, in part or with a slip."""
         if len(texts) == 1:
-            return self.loosely(whole, field)
+            return self.loosely(texts[0], field)
+        whole, fields, noted = " ".join(texts), _name_fields(field), len(self.corrections)
         typed = [self._as_typed(text, field) for text in texts]
-        found = [_inside(whole, fields)]
-        if not (all(typed) and self._finds(all_of(filter(None, typed)))) and not self._finds(*found):
-            near = _near_names(whole, fields, 1)
-            if self._finds(near):
-                return self._taking(near, whole, field, 1)
-        if all(typed) or not self._finds(*found):
-            pairs = zip(typed, texts, strict=True)
-            found.append(all_of([query or self.loosely(text, field) for query, text in pairs]))
-        return with_bonuses(any_of(found), self._nearly_whole(whole, fields))
+        inside, near = _inside(whole, fields), _near_names(whole, fields, 1)
+        if not (all(typed) and self._finds(all_of(filter(None, typed)))):
+            is_part = self._finds(inside)
+            if is_part or self._finds(near):
+                del self.corrections[noted:]
+                return (
+                    with_bonuses(inside, [near]) if is_part else self._taking(near, whole, field, 1)
+                )
+        apart = all_of([q or self.loosely(t, field) for q, t in zip(typed, texts, strict=True)])
+        return with_bonuses(any_of([apart, inside]), self._nearly_whole(whole, fields))
 
     def _as_typed(self, text: str, field: str | None) -> Query | None:
         """Matches whole words, their starts, and the insides of names. `None` if nothing does."""
-        begun = self._anywhere(lambda weights: _by_prefix(text, weights), field)
+        begun = self._anywhere(partial(_by_prefix, text), field)
         fields, weights = _name_fields(field), _weights(field)
         if self._finds(exactly(text, weights)):
             is_word = len(tokenize(text)) == 1
@@ -215,7 +217,7 @@ class TextMatcher:
         for slips in (1, 2) if is_word and len(letters) >= 8 else (1,):
             near = _near_names(text, _name_fields(field), slips)
             if is_word and len(letters) > 3:
-                in_words = self._anywhere(lambda w, n=slips: _near_words(letters, w, n), field)  # type: ignore[misc]
+                in_words = self._anywhere(partial(_near_words, letters, slips), field)
                 near = any_of([near, in_words])
             if self._finds(near):
                 return self._taking(near, text, field, slips)

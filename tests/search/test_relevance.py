@@ -48,7 +48,9 @@ OURS = {
 def assert_it_forgives(catalog):
     tried, missed = measure(catalog)
     assert tried["table slip"] and tried["table half"]
-    assert {case: missed[case] for case in tried if 1 - len(missed[case]) / tried[case] < LEAST} == {}
+    assert {
+        case: missed[case] for case in tried if 1 - len(missed[case]) / tried[case] < LEAST
+    } == {}
 
 
 def test_search_forgives_in_names_of_every_style(catalog):
