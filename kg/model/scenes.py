@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kg.model import identity, names
+from kg.model.captions import Caption
 
 Way = Literal["up", "down"]
 HopKind = Literal["derived", "indirect", "whole", "possible"]
@@ -34,7 +35,7 @@ class PictureOptions:
     direction: Literal[Way, "both"] = "both"
     depth: int | None = None
     column: str | None = None
-    """The IRI of the traced column. Its path is shown beyond the depth."""
+    """The IRI of the traced column. Its path is shown beyond the depth, and is never folded."""
     joins: bool = False
     """Whether the path includes upstream columns that only filter or join."""
     opened: frozenset[str] = frozenset()
@@ -48,6 +49,10 @@ class PictureOptions:
     """In a fan or a long list, the names that contain this text come first."""
     is_static: bool = False
     """Whether the picture is for a file. Nothing can be opened there, so more is shown at once."""
+    only_path: bool = False
+    """Whether all is hidden that is not on the traced column's path."""
+    avoids_crowds: bool = False
+    """Whether a direction ends before the depth, where its next step would add too many assets."""
 
     @property
     def ways(self) -> tuple[Way, ...]:
@@ -72,8 +77,11 @@ class PictureOptions:
     def with_joins(self, joins: bool) -> "PictureOptions":
         return replace(self, joins=joins)
 
+    def with_only_path(self, only_path: bool) -> "PictureOptions":
+        return replace(self, only_path=only_path)
+
     def tracing(self, column: str | None, kept: tuple[str, ...] = ()) -> "PictureOptions":
-        return replace(self, column=column, kept=kept)
+        return replace(self, column=column, kept=kept, only_path=self.only_path and bool(column))
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,11 +157,13 @@ class Box:
     subtitle: str
     hint: str
     lines: tuple[Line, ...]
-    id: str | None = None
-    family: str = ""
-    """The type of its service."""
+    caption: Caption | None = None
     highlight: Literal["certain", "possible", ""] = ""
     is_found: bool = False
+
+    @property
+    def id(self) -> str | None:
+        return self.caption.id if self.caption else None
 
 
 End = tuple[str, str]

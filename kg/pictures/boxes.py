@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal
 
 from kg.graph.results import FailingTest
-from kg.model import names
+from kg.model import identity
+from kg.model.captions import Caption
 from kg.model.documents import named_parts
 from kg.model.entities import Entity
-from kg.model.names import counted, words
+from kg.model.names import counted
 from kg.model.scenes import (
     Badges,
     Box,
@@ -26,17 +27,23 @@ from kg.pictures.selection import FAN_PAGE, AssetSelection, Side, Trace
 
 COLUMN_PAGE = 20
 _MOST_ON_PATH = 5
-"""The most columns on the path that are listed in addition to the page."""
+"""The columns on the path that are listed besides the page, unless more than that are derived."""
 REST = "rest"
 """The line at which the links of the other columns end."""
 _MOST_PIPELINES = 3
-_LONGEST_PLACE = 24
-"""Only the last part of a longer container name is shown."""
 
 
 def columns_of(entity: Entity) -> dict[str, Document]:
     parts = named_parts(entity.type.structure, entity.document, entity.iri)
     return {iri: place.value for iri, place in parts.items() if place.structure.is_field}
+
+
+def long_name(caption: Caption) -> str:
+    return ".".join((*caption.path, caption.name))
+
+
+def _hint(caption: Caption) -> str:
+    return f"{caption.kinds[0]} {long_name(caption)}"
 
 
 class _ColumnList:
@@ -45,7 +52,7 @@ class _ColumnList:
         self._all = columns_of(entity)
         self._key = key(entity.iri, "columns")
         self._last = -(-len(self._all) // COLUMN_PAGE)
-        is_open = is_root and not (options.is_static and options.column)
+        is_open = is_root and not (options.column and (options.is_static or options.only_path))
         self._page = min(options.pages.get(self._key, int(is_open)), self._last)
 
     @property
@@ -53,7 +60,7 @@ class _ColumnList:
         if not (count := len(self._all)):
             return None
         text = counted(count, "column" if "columns" in self._entity.document else "field")
-        hint = f"{'Hide' if self._page else 'Show'} the {text} of {self._entity.document['name']}"
+        hint = f"{'Hide' if self._page else 'Show'} the {text} of {self._entity.display_name}"
         return Control(self._key, text, hint, self._with_page(int(not self._page)))
 
     def lines(self, failing: Collection[str | None], kept: tuple[str, ...]) -> list[Line]:
@@ -65,8 +72,9 @@ class _ColumnList:
         on_path.sort(key=lambda iri: (iri != self._options.column, iri not in trace.derived))
         lines: list[Line] = [self._column(iri, failing, kept) for iri in listed]
         lines += [self._pager()] if page and self._last > 1 else []
-        lines += [self._column(iri, failing, kept) for iri in on_path[:_MOST_ON_PATH]]
-        if rest := len(on_path[_MOST_ON_PATH:]):
+        most = max(_MOST_ON_PATH, min(len(trace.derived.intersection(on_path)), COLUMN_PAGE))
+        lines += [self._column(iri, failing, kept) for iri in on_path[:most]]
+        if rest := len(on_path[most:]):
             text, onward = f"{rest:,} more on the path", self._with_page(page % self._last + 1)
             more = Control(f"{self._key}-rest", text, f"{text}: show more columns", onward, True)
             lines.append(ControlBar(REST, (None, more, None)))
@@ -96,7 +104,7 @@ class _ColumnList:
             ("failing a test", name in failing),
             ("deprecated", is_deprecated),
         )
-        hint = f"{'Stop tracing' if is_traced else 'Trace'} {self._entity.document['name']}.{name}"
+        hint = f"{'Stop tracing' if is_traced else 'Trace'} {self._entity.display_name}.{name}"
         hint += "".join(f" ({state})" for state, applies in states if applies)
         traced = self._options.tracing(None) if is_traced else self._options.tracing(iri, kept)
         return ColumnLine(
@@ -124,15 +132,18 @@ class Boxes:
         options: PictureOptions,
         trace: Trace,
         entities: Mapping[str, Entity],
+        captions: Mapping[str, Caption],
         seen: Mapping[tuple[str, str], str],
     ) -> None:
-        """`entities` has the assets that are shown, and their pipelines.
+        """`entities` and `captions` have the assets that are shown, and their pipelines.
 
         `seen` has the last day of each edge that is known only from query logs.
         """
         self._selection, self._options, self._trace = selection, options, trace
-        self._entities, self._seen = entities, seen
-        self._expanded_sides = set(selection.shown.values())
+        self._entities, self._captions, self._seen = entities, captions, seen
+        self._expanded_sides = {
+            side for asset, side in selection.shown.items() if asset not in selection.reserved
+        }
         self._pipelines = defaultdict[str, set[str]](set)
         for (_, made), pipelines in selection.pipelines.items():
             self._pipelines[made] |= pipelines - {selection.root}
@@ -146,18 +157,16 @@ class Boxes:
         lines += self._made_by(iri)
         lines += [ControlBar("sides", controls)] if any(controls) else []
         lines += columns.lines({test.column for test in failing}, self._way_to(iri))
-        above = names.split(entity.full_name)[:-1]
-        container = names.join(above if len(names.join(above)) <= _LONGEST_PLACE else above[-1:])
+        caption = self._captions[iri]
         return Box(
             iri,
             entity.display_name,
-            " · ".join(filter(None, (words(entity.type.name), container))),
-            str(entity),
+            " · ".join(filter(None, (caption.kinds[0], caption.platform, *caption.path[-1:]))),
+            _hint(caption),
             tuple(lines),
-            entity.id,
-            entity.type.root.name,
+            caption,
             self._highlight(iri),
-            self._options.finds(entity.full_name),
+            self._options.finds(entity.full_name) or self._options.finds(caption.name),
         )
 
     def of_fan(self, side: Side) -> Box | None:
@@ -165,7 +174,7 @@ class Boxes:
         rest = [asset for asset in fan.members if asset not in self._selection.shown]
         if not (rest or fan.page):
             return None
-        where = f"{side[1]}stream of {self._entities[side[0]].document['name']}"
+        where = f"{side[1]}stream of {self._entities[side[0]].display_name}"
         controls = [
             Control(f"{name}-{step}", text, f"{text}: assets {where}", with_page(name, page))
             if applies and not self._options.is_static
@@ -208,9 +217,10 @@ class Boxes:
                 yield f"edge last seen {day}", "accent"
 
     def _made_by(self, iri: str) -> list[PipelineLine]:
-        every = sorted((self._entities[each] for each in self._pipelines[iri]), key=str)
+        every = sorted((self._captions[each] for each in self._pipelines[iri]), key=long_name)
         lines = [
-            PipelineLine(p.iri, p.document["name"], str(p), p.id) for p in every[:_MOST_PIPELINES]
+            PipelineLine(identity.iri(p.id), p.name, _hint(p), p.id)
+            for p in every[:_MOST_PIPELINES]
         ]
         if rest := every[_MOST_PIPELINES:]:
             text = counted(len(rest), "more pipeline")
@@ -219,7 +229,9 @@ class Boxes:
 
     def _toggle(self, side: Side) -> Control | None:
         selection, options, name = self._selection, self._options, key(*side)
-        where = f"{side[1]}stream of {self._entities[side[0]].document['name']}"
+        if options.only_path:
+            return None
+        where = f"{side[1]}stream of {self._entities[side[0]].display_name}"
         if side in selection.expanded and side in self._expanded_sides:
             hide = Control(name, "\N{MINUS SIGN}", f"Hide what is {where}", options.closing(name))
             return None if options.is_static else hide

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 
 from pyoxigraph import Store
 
@@ -9,13 +10,14 @@ from kg.graph.lineage import EntityGoneError, is_column, require_direction
 from kg.graph.walk import asset_of
 from kg.graph.warnings import failing_by_asset
 from kg.model import identity
+from kg.model.captions import Caption, caption
 from kg.model.entities import Entity
 from kg.model.finder import Subject
 from kg.model.names import counted
 from kg.model.references import LedgerView
 from kg.model.scenes import Box, ColumnLine, End, PictureOptions, Scene, SceneLink, label
 from kg.model.times import iso
-from kg.pictures.boxes import REST, Boxes, columns_of
+from kg.pictures.boxes import REST, Boxes, columns_of, long_name
 from kg.pictures.selection import AssetSelection, Trace, trace
 
 MOST_LINKS = 1500
@@ -39,13 +41,17 @@ def compose(
     path = trace(store, options, reach)
     selection = AssetSelection(store, ledger, root, options, path)
     entities = _entities(ledger, set(selection.shown).union(*selection.pipelines.values()))
+    lookup = cache(ledger.entity)
+    captions = {iri: caption(entity, lookup) for iri, entity in entities.items()}
     failing = failing_by_asset(store, selection.shown)
     pairs = _pairs(selection)
     seen = {pair: iso(time)[:10] for pair, time in last_seen(pairs).items()}
-    builder = Boxes(selection, options, path, entities, seen)
+    builder = Boxes(selection, options, path, entities, captions, seen)
     boxes = [builder.of_asset(iri, failing.get(iri, [])) for iri in selection.shown]
     fans = {side: box for side in selection.fans if (box := builder.of_fan(side))}
-    links = _links(selection, path, _edges(selection, entities, pairs, seen), boxes)
+    if options.only_path:
+        pairs = {pair for pair in pairs if not path.assets.issuperset(pair)}
+    links = _links(selection, path, _edges(selection, captions, pairs, seen), boxes)
     omissions += _omissions(selection, path, len(links))
     if options.find and not any(map(_has_found, boxes)):
         omissions.append(f'No name in what is open holds "{options.find}".')
@@ -53,7 +59,8 @@ def compose(
     for (asset, way), box in fans.items():
         near, far = (asset, ""), (box.name, "")
         links.append(SceneLink(*((near, far) if way == "down" else (far, near)), "fan"))
-    title, summary = f"Lineage of {root.entity}", _summary(selection, options, path, entities)
+    title = f"Lineage of {boxes[0].hint}"
+    summary = _summary(selection, options, path, entities)
     return Scene(
         title, [*boxes, *fans.values()], links, summary, omissions, options, bool(path.joins)
     )
@@ -114,7 +121,7 @@ def _pairs(selection: AssetSelection) -> set[tuple[str, str]]:
 
 def _edges(
     selection: AssetSelection,
-    entities: Mapping[str, Entity],
+    captions: Mapping[str, Caption],
     pairs: Iterable[tuple[str, str]],
     seen: Mapping[tuple[str, str], str],
 ) -> Iterator[SceneLink]:
@@ -123,18 +130,18 @@ def _edges(
         pipelines = selection.pipelines.get((start, end), set())
         if pipelines == {root} and root not in (start, end):
             continue  # It is drawn through the root.
-        made_by = sorted((entities[each] for each in pipelines), key=str)
-        hint = f"{entities[start].full_name} to {entities[end].full_name}"
-        hint += f", by {', '.join(each.full_name for each in made_by)}" if made_by else ""
+        made_by = sorted((long_name(captions[each]), each) for each in pipelines)
+        hint = f"{long_name(captions[start])} to {long_name(captions[end])}"
+        hint += f", by {', '.join(name for name, _ in made_by)}" if made_by else ""
         hint += f", last seen in a query log on {day}" if (day := seen.get((start, end))) else ""
-        yield SceneLink((start, ""), (end, made_by[0].iri if made_by else ""), "edge", hint)
+        yield SceneLink((start, ""), (end, made_by[0][1] if made_by else ""), "edge", hint)
 
 
 def _summary(
     selection: AssetSelection, options: PictureOptions, path: Trace, entities: Mapping[str, Entity]
 ) -> str:
     if options.column:
-        name = f"{entities[asset_of(options.column)].document['name']}.{label(options.column)}"
+        name = f"{entities[asset_of(options.column)].display_name}.{label(options.column)}"
         others = counted(len(path.columns) - 1, "other column")
         possible = f", and {counted(len(path.possible), 'asset')} that no column mapping rules out"
         if path.whole:
@@ -148,7 +155,7 @@ def _summary(
 def _omissions(selection: AssetSelection, path: Trace, links: int) -> Iterator[str]:
     folded = {each for fan in selection.fans.values() for each in fan.members} - path.assets
     if count := len(folded.difference(selection.shown)):
-        yield f"Folded into counts: {counted(count, 'asset')}."
+        yield f"Not shown: {counted(count, 'more neighbour')}."
     if count := len(path.assets.difference(selection.shown)):
         yield f"On the path, and not shown: {counted(count, 'asset')}."
     if count := len(path.joins - path.columns):

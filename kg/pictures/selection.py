@@ -26,6 +26,8 @@ MOST_ASSETS = 300
 _MOST_BY_DEPTH = 200
 """The most assets that the depth adds, which leaves room for those opened by hand."""
 WIDE_FAN, FOLDED_FAN, FAN_PAGE, _STATIC_FAN = 10, 6, 20, 50
+_CROWD = 20
+"""With `avoids_crowds`, the most assets that a step after the first may add in one direction."""
 Side = tuple[str, Way]
 _STEPS = {"up": "upstream", "down": "downstream"}
 _FIRST_STEPS: dict[Way, str] = {"up": "inputs", "down": "outputs"}
@@ -127,7 +129,10 @@ class AssetSelection:
             for way, name in _FIRST_STEPS.items()
         }
         """What the root reads and writes, if it is a pipeline or a task."""
-        self._spread()
+        self.reserved = trace.assets if len(trace.assets | {self.root}) <= MOST_ASSETS else set()
+        """The assets of the path, which are all shown. It is empty if they are too many."""
+        if not options.only_path:
+            self._spread()
         self._follow()
         if (traced := options.traced_asset) and traced not in self.shown:
             self.shown[traced] = None
@@ -144,7 +149,8 @@ class AssetSelection:
         while level and depth != options.depth:
             self._read(level)
             seen.update(level)
-            level = [side for side in level if key(*side) not in options.closed]
+            crowded = self._crowded(level) if depth and options.avoids_crowds else ()
+            level = [s for s in level if s[1] not in crowded and key(*s) not in options.closed]
             for side in level:
                 self._expand(side, most)
             reached = (
@@ -156,6 +162,13 @@ class AssetSelection:
             level = [side for side in dict.fromkeys(reached) if side not in seen]
             depth += 1
 
+    def _crowded(self, level: Collection[Side]) -> set[Way]:
+        return {
+            way
+            for way in WAYS
+            if len({far for side in level if side[1] == way for far in self.hidden(side)}) > _CROWD
+        }
+
     def _follow(self) -> None:
         """Adds the sides that were opened by hand, and the traced path."""
         options, seen = self._options, set[Side]()
@@ -163,13 +176,16 @@ class AssetSelection:
             self._read(level)
             seen.update(level)
             for side in level:
+                onward = self._trace.onward.get(side, set())
+                self._add(side, self._in_order(onward & self.reserved))
                 if key(*side) in options.closed:
                     continue
-                if key(*side) in options.opened and side not in self.expanded:
+                is_opened = key(*side) in options.opened and not options.only_path
+                if is_opened and side not in self.expanded:
                     self._expand(side, MOST_ASSETS)
-                elif side not in self.expanded and side in self._trace.onward:
-                    self._show(side, self._trace.onward[side])
-                if options.kept:
+                elif side not in self.expanded and onward - self.reserved:
+                    self._show(side, onward)
+                if options.kept and not (options.only_path and self.root in self.reserved):
                     kept = (far for far in self.neighbours[side] if key(far) in options.kept)
                     self._add(side, self._in_order([*kept]))
 
@@ -193,11 +209,12 @@ class AssetSelection:
             self.is_full = True
 
     def _show(self, side: Side, assets: set[str]) -> None:
+        self._add(side, self._in_order(assets.intersection(self.reserved).difference(self.shown)))
         chosen = new = self._in_order(assets.difference(self.shown))
         page, pages = 0, -(-len(new) // FAN_PAGE)
         if self._options.is_static:
             chosen = new[:_STATIC_FAN]
-        elif len(new) > WIDE_FAN:
+        elif len(new) > (FAN_PAGE if side[0] == self.root else WIDE_FAN):
             page = min(self._options.pages.get(key(*side), 0), pages)
             chosen = new[(page - 1) * FAN_PAGE : page * FAN_PAGE] if page else new[:FOLDED_FAN]
         self.fans[side] = Fan(new, page, pages)
@@ -205,7 +222,8 @@ class AssetSelection:
 
     def _add(self, side: Side, assets: Iterable[str]) -> None:
         new = [asset for asset in assets if asset not in self.shown]
-        room = max(MOST_ASSETS - len(self.shown), 0)
+        room = max(MOST_ASSETS - len(self.reserved.union(self.shown)), 0)
+        room += len(self.reserved.intersection(new))
         self.is_full |= room < len(new)
         self.shown |= dict.fromkeys(new[:room], side)
 
