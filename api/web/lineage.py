@@ -11,20 +11,24 @@ from starlette.responses import Response
 
 from kg import UsageError
 from kg.model import identity, names
+from kg.model.captions import caption
+from kg.model.entities import inherited
 from kg.model.scenes import PageLinks, PictureOptions, label
 from kg.model.times import iso, parse_time
+from kg.operations.health import health_of
 from kg.operations.pages import DrawLineage
 
 from ..http import errors
 from ..http.calls import Call
 from ..http.parameters import AsOf, Whole
 from . import links, rendering
-from .entities import EntityHeader
+from .entities import EntityHeader, columns_of
 
 router = rendering.router()
 
 _DEPTH = 2
 _DEPTHS = (1, 2, 3, 4, 5)
+_PANEL_COLUMNS = 200
 _Keys = Annotated[str, msgspec.Meta(max_length=4000, description="As the picture's links give it.")]
 _Words = Annotated[str, msgspec.Meta(max_length=200)]
 
@@ -42,12 +46,13 @@ class _PictureUrls:
         holder = column and identity.id_of(column)
         given = {
             "direction": options.direction != "both" and options.direction,
-            "depth": depth != _DEPTH and str(depth or 0),
+            "depth": not options.avoids_crowds and str(depth or 0),
             "asOf": self.as_of,
             "find": options.find,
             "column": column and label(column),
             "of": holder != self.id and holder,
             "joins": options.joins and "true",
+            "only": options.only_path and "true",
             "keep": ".".join(options.kept),
             "open": ".".join(sorted(options.opened)),
             "shut": ".".join(sorted(options.closed)),
@@ -64,12 +69,13 @@ def lineage(
     call: Call,
     ref: str,
     direction: Literal["up", "down", "both"] = "both",
-    depth: Whole = _DEPTH,
+    depth: Whole | Literal["auto"] = "auto",
     as_of: AsOf | None = None,
     find: _Words = "",
     column: str = "",
     of: str = "",
     joins: bool = False,
+    only: bool = False,
     keep: _Keys = "",
     open: _Keys = "",
     shut: _Keys = "",
@@ -84,7 +90,7 @@ def lineage(
     path, root = names.split(column) if column else subject.path, subject.entity.id
     options = PictureOptions(
         direction,
-        depth or None,
+        _DEPTH if depth == "auto" else depth or None,
         identity.iri(identity.parse_id(of) or root, path) if path else None,
         joins,
         frozenset(_keys(open)),
@@ -92,6 +98,8 @@ def lineage(
         {name: int(page) for name, page in re.findall(r"([cdu][0-9a-f]{8})-([0-9]{1,9})", pages)},
         _keys(keep),
         find.strip(),
+        only_path=only and bool(path),
+        avoids_crowds=depth == "auto",
     )
     urls = today = _PictureUrls(root, None)
     time, picture, refusal = None, None, None
@@ -117,7 +125,7 @@ def lineage(
         options=options,
         urls=urls,
         today=today,
-        depths=sorted({*_DEPTHS, depth or _DEPTH}),
+        depths=sorted({*_DEPTHS, options.depth or _DEPTH}),
         time=time,
         local_time="" if time is None else _local(time),
         scene=scene,
@@ -126,6 +134,24 @@ def lineage(
         is_container=bool(held),
         picture=picture and Markup(picture.svg),
     )
+
+
+@router.get("/entity/{ref}/lineage/panel", role="reader", pool="projected")
+def panel(call: Call, ref: str, as_of: AsOf | None = None) -> Response:
+    """What the picture's side panel tells of an asset."""
+    with call.session.view(as_of or None) as view:
+        entity = view.find_entity(ref)
+        owners = inherited(entity, "owners", view.entity)
+        columns = columns_of(entity)
+        shown = {
+            "it": caption(entity, view.entity),
+            "document": entity.document,
+            "owners": [(caption(each, view.entity), holder) for each, holder in owners],
+            "health": health_of(view, entity),
+            "columns": columns[:_PANEL_COLUMNS],
+            "column_count": len(columns),
+        }
+    return rendering.page(call, "entity/lineage-panel.html", as_of=as_of, **shown)
 
 
 def _impact_of(column: str | None) -> str | None:

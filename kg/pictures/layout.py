@@ -12,14 +12,14 @@ from statistics import fmean, median
 from typing import NamedTuple
 
 Point = tuple[int, int]
-_LEAST_GAP, _MOST_GAP, _STEEPEST = 56, 220, 6
+_LEAST_GAP, _MOST_GAP, _STEEPEST = 48, 140, 8
 _Centre = Callable[[list[float]], float]
 _CENTRES: list[_Centre] = [fmean, median]
 _ORDERING_ROUNDS, _SWAPPING_PASSES = 8, 4
 _PORTS = 4096
 """More than any box's height, so that a port adds only a fraction to a position."""
 _PLACING_ROUNDS = 24
-_BETWEEN_BOXES, _BESIDE_A_BOX, _BETWEEN_WIRES = 18, 12, 7
+_BETWEEN_BOXES, _BESIDE_A_BOX, _BETWEEN_WIRES = 12, 10, 6
 
 
 class Rectangle(NamedTuple):

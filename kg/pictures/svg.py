@@ -1,8 +1,11 @@
 """A scene as SVG: for a page, with links, or as a file of its own."""
 
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import accumulate, pairwise
 
+from kg.model import icons
 from kg.model.scenes import (
     Badges,
     Box,
@@ -36,19 +39,11 @@ _MEANINGS = {
     "whole": "Dash-dotted: affects the whole asset.",
     "possible": "Dashed: not ruled out.",
 }
-_HEAD = 48
-_LINE, _FOOT, _PADDING, _INDENT = 24, 4, 10, 36
-_NARROWEST, _WIDEST = 150, 380
+_HEAD = 44
+_LINE, _FOOT, _PADDING, _INDENT = 24, 3, 10, 32
+_NARROWEST, _WIDEST = 170, 380
 _TITLE, _TEXT, _SMALL = 13, 12, 11
-_ICONS = {
-    "databaseService": "M1 2h14v12H1zM1 6h14M6 6v8",
-    "messagingService": "M1 3h9M4 8h11M1 13h9M12 5l3 3-3 3",
-    "pipelineService": "M1 1h5v5H1zM10 10h5v5h-5zM6 3.5h6.5V10",
-    "dashboardService": "M1 15h14M3 12V7M8 12V1M13 12V4",
-    "mlmodelService": "M8 1l2 5 5 2-5 2-2 5-2-5-5-2 5-2z",
-    "": "M4 1h11v11M1 4h11v11H1z",
-}
-_ANY_ICON = "M8 1l6 3.5v7L8 15l-6-3.5v-7zM2 4.5L8 8l6-3.5M8 8v7"
+_JOINT = re.compile(r"[_. /-]+")
 
 
 def arrange(scene: Scene) -> Drawing:
@@ -117,6 +112,7 @@ def _drawing(writer: SvgWriter, scene: Scene, layout: Drawing) -> Iterator[str]:
     routed = list(zip(scene.links, layout.routes, strict=True))
     for kind in _STROKES:
         yield from (_link(writer, link, route) for link, route in routed if link.kind == kind)
+    prefixes = _shared_prefixes(box.title for box in scene.boxes if box.id)
     root, *others = zip(scene.boxes, layout.frames, strict=True)
     for box, frame in [root, *sorted(others, key=lambda each: (each[1].x, each[1].y))]:
         yield writer(
@@ -124,8 +120,27 @@ def _drawing(writer: SvgWriter, scene: Scene, layout: Drawing) -> Iterator[str]:
             *_Card(writer, box, frame.width).draw(is_root=box is root[0]),
             transform=f"translate({frame.x} {frame.y})",
             data_box=writer.links and key(box.name),
+            data_name=writer.links and box.title,
+            data_prefix=writer.links and prefixes.get(box.title),
             data_light=box.highlight or None,
         )
+
+
+def _shared_prefixes(titles: Iterable[str]) -> dict[str, str]:
+    """The start that each title shares with many others, such as `stg_shop__`.
+
+    Where a page has no room for a whole name, it shortens this part first.
+    """
+    starts = {
+        title: [title[: joint.end()] for joint in _JOINT.finditer(title[:_WIDEST])]
+        for title in titles
+    }
+    counts = Counter(start for each in starts.values() for start in each)
+    return {
+        title: max(shared, key=lambda start: len(start) * (counts[start] - 1))
+        for title, each in starts.items()
+        if (shared := [start for start in each if counts[start] > 1])
+    }
 
 
 def _link(writer: SvgWriter, link: SceneLink, route: list[Point]) -> str:
@@ -164,7 +179,7 @@ def _path(points: list[Point], *, is_loop: bool) -> str:
 
 
 def _size(box: Box) -> BoxSize:
-    head = max(width(box.title, _TITLE, bold=True), min(width(box.subtitle, _SMALL), 170))
+    head = max(width(box.title, _TITLE, bold=True), min(width(box.subtitle, _SMALL), 190))
     needed = max([head + _INDENT + _PADDING, _NARROWEST, *map(_width, box.lines)])
     return BoxSize(min(needed, _WIDEST), _HEAD + _LINE * len(box.lines) + _FOOT * bool(box.lines))
 
@@ -211,7 +226,7 @@ class _Card:
             yield writer(
                 "rect",
                 x=_INDENT - 3,
-                y=7,
+                y=5,
                 width=room + 6,
                 height=19,
                 rx=4,
@@ -219,21 +234,36 @@ class _Card:
                 data_found="",
             )
         title = fitted(box.title, room, _TITLE, bold=True)
+        kind, platform = (box.caption.kinds[0], box.caption.platform) if box.caption else ("", None)
         yield writer.to_entity(
             box.id,
             box.hint,
             Rectangle(3, 3, self._wide - 6, _HEAD - 6),
-            self._icon(box.family, "translate(11 15)"),
-            writer.text(title, _INDENT, 21, "text", font_size=_TITLE, font_weight="bold"),
-            writer.text(fitted(box.subtitle, room, _SMALL), _INDENT, 38, "quiet"),
+            writer.text(title, _INDENT, 19, "text", font_size=_TITLE, font_weight="bold"),
+            writer.text(fitted(box.subtitle, room, _SMALL), _INDENT, 36, "quiet"),
+            self._icon(kind or "menu", _PADDING - 1, 6, 16),
+            self._monogram(platform) if platform else "",
         )
         for line, top in zip(box.lines, range(_HEAD, _size(box).height, _LINE), strict=False):
             yield from self._line(line, top)
 
-    def _icon(self, family: str, transform: str) -> str:
-        shape = _ICONS.get(family, _ANY_ICON)
-        strokes = {"stroke": "accent", "stroke_width": 1.4, "stroke_linejoin": "round"}
-        return self._writer("path", d=shape, transform=transform, fill="none", **strokes)
+    def _icon(self, kind: str, left: int, top: int, size: int) -> str:
+        strokes = {"stroke_width": 1.4, "stroke_linejoin": "round", "stroke_linecap": "round"}
+        shape = self._writer("path", d=icons.icon(kind), fill="none", stroke="quiet", **strokes)
+        return self._square(left, top, size, shape)
+
+    def _monogram(self, platform: str) -> str:
+        writer, (letters, colour) = self._writer, icons.monogram(platform)
+        tile = writer("rect", width=16, height=16, rx=4, fill=colour)
+        text = writer.text(
+            letters, 8, 11, "white", font_size=9, font_weight=700, text_anchor="middle"
+        )
+        return self._square(_PADDING - 1, 24, 16, tile, text)
+
+    def _square(self, left: int, top: int, size: int, *inner: str) -> str:
+        """An SVG of its own, which a page's script can copy."""
+        frame = {"x": left, "y": top, "width": size, "height": size, "viewBox": "0 0 16 16"}
+        return self._writer("svg", *inner, **frame, aria_hidden="true")
 
     def _line(self, line: Line, top: int) -> Iterator[str]:
         writer = self._writer
@@ -242,14 +272,15 @@ class _Card:
                 yield self._column(line, top)
             case PipelineLine():
                 text = fitted(f"by {line.label}", self._wide - _INDENT - _PADDING, _SMALL)
-                icon = self._icon("pipelineService", f"translate(13 {top + 6}) scale(.75)")
+                icon = self._icon("pipeline", _PADDING + 1, top + 6, 12)
                 label = writer.text(text, _INDENT, top + 16, "quiet")
                 area = Rectangle(3, top, self._wide - 6, _LINE)
                 yield writer.to_entity(line.id, f"Made by {line.hint}", area, icon, label)
             case Badges():
                 lefts = accumulate((_pill(text) + 4 for text, _ in line.badges), initial=6)
                 for (text, tone), left in zip(line.badges, lefts, strict=False):
-                    yield from self._chip(text, left, top, f"{tone}-soft", tone)
+                    chip = self._chip(text, left, top, f"{tone}-soft", tone)
+                    yield writer("g", *chip, data_badge=writer.links and tone)
             case ControlBar():
                 for place, control in enumerate(line.controls):
                     if control and (writer.links or control.is_count):
@@ -291,6 +322,7 @@ class _Card:
             writer.text(detail, wide - _PADDING, top + 16, quiet, text_anchor="end")
             if detail
             else "",
+            data_column=writer.links and "",
             data_light=column.highlight or None,
             data_found="" if column.is_found else None,
         )

@@ -1,19 +1,30 @@
-// Pan and zoom, by mouse, touch and keys, of the SVG in a stage.
+// Pan and zoom, by mouse, touch and keys, of the picture in a stage.
+//
+// Below the scale DETAILED, the picture has the class `far`, and labels stand in for its boxes. Their
+// text is not scaled, so the two axes need not be scaled alike: each shrinks only until it fits the
+// stage, and never so far that a label has no room for a name.
 
-const LARGEST = 3, SMALLEST = 0.1, EDGE = 24, STEP = 80, DRAG = 5;
+const LARGEST = 3, COMFORTABLE = 1.15, DETAILED = 0.9, EDGE = 24, STEP = 80, DRAG = 5;
+const LEAST_LABEL = { width: 80, height: 13 };
 const MOVES = { ArrowLeft: [STEP, 0], ArrowRight: [-STEP, 0], ArrowUp: [0, STEP], ArrowDown: [0, -STEP] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 
 export class Camera {
   #stage;
+  #cover;
   #x = 0;
   #y = 0;
-  #scale = 1;
+  #scales = [1, 1];
+  #legible = [0, 0];
+  #margin = 0;
   #pointers = new Map();
   #travelled = 0;
 
-  constructor(stage) {
+  /** `cover` lies over the lower right corner of the stage. */
+  constructor(stage, cover) {
     this.#stage = stage;
+    this.#cover = cover;
+    new ResizeObserver(() => this.move(0, 0)).observe(stage);
     stage.classList.add("movable");
     stage.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     stage.addEventListener("dragstart", (event) => event.preventDefault());
@@ -27,7 +38,9 @@ export class Camera {
       if (!(event.ctrlKey || event.metaKey || event.altKey) && this.obey(event.key)) event.preventDefault();
     });
     stage.addEventListener("focusin", ({ target }) => {
-      if (target !== stage && target.matches(":focus-visible")) this.reveal(target);
+      if (target === stage || !target.matches(".picture > svg :focus-visible")) return;
+      if (this.isFar) this.view = { ...this.view, scales: [1, 1] }; // A label does not show the focus.
+      this.reveal(target);
     });
   }
 
@@ -41,24 +54,55 @@ export class Camera {
     return true;
   }
 
-  move(right, down) {
-    this.#x += right;
-    this.#y += down;
-    if (this.#svg) this.#svg.style.transform = `translate(${this.#x}px, ${this.#y}px) scale(${this.#scale})`;
+  /** The position and the scales, to come back to. */
+  get view() {
+    return { x: this.#x, y: this.#y, scales: this.#scales };
   }
 
-  /** Shows it all. If that takes a scale below `least`, it shows what is around `centre`. */
-  fit(least = 0, centre = null) {
-    if (!this.#svg) return;
-    this.#scale = Math.max(least, this.#fitting);
+  set view({ x, y, scales }) {
+    [this.#x, this.#y, this.#scales] = [x, y, scales];
     this.move(0, 0);
-    const [stage, whole, part] = [this.#stage, this.#svg, centre ?? this.#svg].map((each) => each.getBoundingClientRect());
-    const shift = (start, size) => {
-      const centring = (box) => stage[start] + stage[size] / 2 - box[start] - box[size] / 2;
-      const spare = Math.max(0, whole[size] - stage[size]) / 2;
-      return Math.min(Math.max(centring(part), centring(whole) - spare), centring(whole) + spare);
-    };
-    this.move(shift("x", "width"), shift("y", "height"));
+  }
+
+  get isFar() {
+    return Math.min(...this.#scales) < DETAILED;
+  }
+
+  /** To be called for each new picture. It keeps the view, if that is legible. */
+  attach() {
+    this.#svg?.setAttribute("preserveAspectRatio", "none");
+    const frames = [...this.#stage.querySelectorAll("[data-box] > rect:first-child")];
+    this.#legible = Object.entries(LEAST_LABEL).map(([size, least]) => least / Math.min(...frames.map((each) => each[size].baseVal.value)));
+    this.#scales = this.#scales.map((scale, axis) => Math.max(scale, this.#legible[axis]));
+    this.move(0, 0);
+  }
+
+  move(right, down) {
+    if (!this.#svg) return;
+    this.#x += right;
+    this.#y += down;
+    const picture = this.#svg.parentElement, [width, height] = this.#size.map((length, axis) => `${length * this.#scales[axis]}px`);
+    Object.assign(picture.style, { width, height, translate: `${this.#x}px ${this.#y}px` });
+    picture.classList.toggle("far", this.isFar);
+    this.#stage.dispatchEvent(new Event("moved"));
+  }
+
+  /** Puts a point, given in fractions of the picture, in the middle of the stage. */
+  centre(across, down) {
+    if (!this.#svg) return;
+    const { width, height } = this.#svg.getBoundingClientRect(), { clientWidth, clientHeight } = this.#stage;
+    this.move(clientWidth / 2 - across * width - this.#x, clientHeight / 2 - down * height - this.#y);
+  }
+
+  /** Shows it all. If names would not be legible then, it shows what is around `centre`, or the root. */
+  fit(centre = this.#stage.querySelector("[data-box] a")) {
+    if (!this.#svg) return;
+    const cover = this.#cover.getBoundingClientRect();
+    const isCovered = (box) => box.right > cover.left && box.bottom > cover.top;
+    this.#fitBeside(0, centre);
+    const boxes = [...this.#stage.querySelectorAll("[data-box]")].map((each) => each.getBoundingClientRect());
+    const hasRoom = this.#fitting(cover.width)[0] >= this.#legible[0];
+    if (cover.width && hasRoom && boxes.some(isCovered)) this.#fitBeside(cover.width, centre);
   }
 
   /** Moves no further than it takes. What is too large comes to fill the stage. */
@@ -76,18 +120,42 @@ export class Camera {
     return this.#stage.querySelector("svg");
   }
 
-  get #fitting() {
+  get #size() {
     const { width, height } = this.#svg.viewBox.baseVal;
-    return Math.min(1.15, this.#stage.clientWidth / width, this.#stage.clientHeight / height);
+    return [width, height];
+  }
+
+  /** The scale at which each axis fits, with a margin at the right. */
+  #fitting(margin) {
+    return [this.#stage.clientWidth - margin, this.#stage.clientHeight].map((room, axis) => room / this.#size[axis]);
+  }
+
+  #scalesAt(level) {
+    return this.#fitting(this.#margin).map((fitting, axis) => Math.max(level, this.#legible[axis], Math.min(fitting, DETAILED)));
+  }
+
+  #fitBeside(margin, centre) {
+    this.#margin = margin;
+    this.#scales = this.#scalesAt(Math.min(COMFORTABLE, ...this.#fitting(margin)));
+    this.move(0, 0);
+    const [stage, whole, part] = [this.#stage, this.#svg, centre ?? this.#svg].map((each) => each.getBoundingClientRect());
+    stage.width -= margin;
+    const shift = (start, size) => {
+      const centring = (box) => stage[start] + stage[size] / 2 - box[start] - box[size] / 2;
+      const spare = Math.max(0, whole[size] - stage[size]) / 2;
+      return Math.min(Math.max(centring(part), centring(whole) - spare), centring(whole) + spare);
+    };
+    this.move(shift("x", "width"), shift("y", "height"));
   }
 
   /** The point of the window stays where it is. */
   #zoom(factor, x, y) {
     if (!this.#svg) return;
-    const scale = Math.min(LARGEST, Math.max(Math.min(SMALLEST, this.#fitting), this.#scale * factor));
-    const { left, top } = this.#svg.getBoundingClientRect(), growth = scale / this.#scale - 1;
-    this.#scale = scale;
-    this.move((left - x) * growth, (top - y) * growth);
+    const { left, top } = this.#svg.getBoundingClientRect(), before = this.#scales;
+    const scales = this.#scalesAt(Math.min(LARGEST, Math.min(...before) * factor));
+    this.#scales = scales.map((scale, axis) => (factor < 1 ? Math.min(scale, before[axis]) : scale));
+    const [wider, taller] = this.#scales.map((scale, axis) => scale / before[axis] - 1);
+    this.move((left - x) * wider, (top - y) * taller);
   }
 
   #wheel(event) {
