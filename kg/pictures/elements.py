@@ -105,16 +105,16 @@ def width(text: str, size: int, *, bold: bool = False) -> int:
     return round(sum(map(_em, text)) * size * (_BOLD if bold else 1))
 
 
-def fitted(text: str, room: int, size: int, *, bold: bool = False) -> str:
-    """Shortens text to fit. It cuts the middle, because names tend to differ at their ends."""
+def fitted(text: str, room: int, size: int, *, bold: bool = False, is_name: bool = True) -> str:
+    """Shortens text to fit. It cuts a name's middle, because names tend to differ at their ends."""
     kept = min(len(text), room)
-    shown = text if kept == len(text) else _ends(text, kept)
+    shown = text if kept == len(text) else _cut(text, kept, is_name)
     while kept and (needed := width(shown, size, bold=bold)) > room:
         kept = min(kept - 1, max(0, kept * room // needed))
-        shown = _ends(text, kept)
+        shown = _cut(text, kept, is_name)
     return shown
 
 
-def _ends(text: str, kept: int) -> str:
-    start = kept * 2 // 5
+def _cut(text: str, kept: int, is_name: bool) -> str:
+    start = kept * 2 // 5 if is_name else kept
     return f"{text[:start]}…{text[len(text) - kept + start :]}"

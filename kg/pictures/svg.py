@@ -44,6 +44,7 @@ _LINE, _FOOT, _PADDING, _INDENT = 24, 3, 10, 32
 _NARROWEST, _WIDEST = 170, 380
 _TITLE, _TEXT, _SMALL = 13, 12, 11
 _JOINT = re.compile(r"[_. /-]+")
+_SHORTEST_PREFIX = 8
 
 
 def arrange(scene: Scene) -> Drawing:
@@ -139,7 +140,7 @@ def _shared_prefixes(titles: Iterable[str]) -> dict[str, str]:
     return {
         title: max(shared, key=lambda start: len(start) * (counts[start] - 1))
         for title, each in starts.items()
-        if (shared := [start for start in each if counts[start] > 1])
+        if (shared := [start for start in each if counts[start] > 2 and len(start) >= _SHORTEST_PREFIX])
     }
 
 
@@ -179,7 +180,7 @@ def _path(points: list[Point], *, is_loop: bool) -> str:
 
 
 def _size(box: Box) -> BoxSize:
-    head = max(width(box.title, _TITLE, bold=True), min(width(box.subtitle, _SMALL), 190))
+    head = max(width(box.title, _TITLE, bold=True), min(width(box.subtitle, _SMALL), 170))
     needed = max([head + _INDENT + _PADDING, _NARROWEST, *map(_width, box.lines)])
     return BoxSize(min(needed, _WIDEST), _HEAD + _LINE * len(box.lines) + _FOOT * bool(box.lines))
 
@@ -240,7 +241,7 @@ class _Card:
             box.hint,
             Rectangle(3, 3, self._wide - 6, _HEAD - 6),
             writer.text(title, _INDENT, 19, "text", font_size=_TITLE, font_weight="bold"),
-            writer.text(fitted(box.subtitle, room, _SMALL), _INDENT, 36, "quiet"),
+            writer.text(fitted(box.subtitle, room, _SMALL, is_name=False), _INDENT, 36, "quiet"),
             self._icon(kind or "menu", _PADDING - 1, 6, 16),
             self._monogram(platform) if platform else "",
         )

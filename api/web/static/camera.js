@@ -4,7 +4,7 @@
 // text is not scaled, so the two axes need not be scaled alike: each shrinks only until it fits the
 // stage, and never so far that a label has no room for a name.
 
-const LARGEST = 3, COMFORTABLE = 1.15, DETAILED = 0.9, EDGE = 24, STEP = 80, DRAG = 5;
+const LARGEST = 3, COMFORTABLE = 1.15, DETAILED = 0.9, EDGE = 12, STEP = 80, DRAG = 5;
 const LEAST_LABEL = { width: 80, height: 13 };
 const MOVES = { ArrowLeft: [STEP, 0], ArrowRight: [-STEP, 0], ArrowUp: [0, STEP], ArrowDown: [0, -STEP] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };

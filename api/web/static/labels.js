@@ -27,19 +27,22 @@ function labelOf(box) {
   if (prefix) title.prepend(element("span", "prefix", prefix));
   const icons = [...head.querySelectorAll("svg")].map((icon) => icon.cloneNode(true));
   const opener = isGroup && (box.querySelector("[data-control$=next]") ?? box.querySelector("[data-control]"));
-  const fields = all("[data-column][data-light]").length ? all("[data-column][data-light]") : all("[data-column]");
-  const notes = [...all("[data-badge]"), ...(light && fields.length ? [] : [head.querySelectorAll("text")[1]])];
+  const onPath = all("[data-column][data-light]"), fields = onPath.length ? onPath : all("[data-column]");
+  const controls = all("[data-control]:not([data-column])");
+  const notes = [...all("[data-badge]"), ...(onPath.length ? [] : [head.querySelectorAll("text")[1]])];
+  const counts = onPath.length ? [] : controls.filter((each) => /^c\w+$/.test(each.dataset.control));
   const label = element(
     "div",
-    "label",
+    "tile",
     element(
       "div",
       "lines",
       copyOf(opener || head, "head", ...icons, title),
       ...notes.map((note) => element("span", `note ${note.dataset.badge ?? ""}`, note.textContent)),
+      ...counts.map((count) => copyOf(count, "note", textOf(count))),
       ...fields.map((field) => copyOf(field, "field", textOf(field))),
     ),
-    ...all("[data-control]:not([data-column])").filter((each) => textOf(each).startsWith("+")).map((each) => copyOf(each, "more", textOf(each))),
+    ...controls.filter((each) => textOf(each).startsWith("+")).map((each) => copyOf(each, "more", textOf(each))),
   );
   label.dataset.label = box.dataset.box;
   if (light) label.dataset.light = light;
@@ -67,5 +70,5 @@ export function addLabels(picture) {
     for (const [side, fraction] of Object.entries(frameOf(box))) label.style[side] = `${100 * fraction}%`;
     return label;
   });
-  picture.append(Object.assign(element("div", "labels", ...labels), { ariaHidden: "true" }));
+  picture.append(Object.assign(element("div", "tiles", ...labels), { ariaHidden: "true" }));
 }

@@ -1,10 +1,11 @@
 // The lineage page. Each control is a link to the next picture, which this puts in place of the last.
 
 import { Camera } from "./camera.js";
-import { addLabels } from "./labels.js";
+import { addLabels, frameOf } from "./labels.js";
 import { Minimap } from "./minimap.js";
 
 const PAUSE = 200; // Milliseconds without a move, after which the view is remembered.
+const WHOLE = "#whole"; // Opens a picture in the whole window.
 const main = document.querySelector("main");
 const [stage, panel, maximise] = [".stage", ".side-panel", ".maximise"].map((each) => main.querySelector(each));
 const camera = new Camera(stage, main.querySelector(".corner"));
@@ -14,7 +15,14 @@ const boxes = () => [...stage.querySelectorAll("[data-box]")];
 let loading = null, asking = null, timer = null, shown = location.search, chosen = null;
 
 function overview() {
-  camera.fit(stage.querySelector("[data-found]") ?? stage.querySelector("[data-light=traced]") ?? undefined);
+  const centre = stage.querySelector("[data-found]") ?? stage.querySelector("[data-light=traced]");
+  camera.fit(centre ?? undefined);
+  if (centre || !boxes().length) return;
+  // Where not all fits, the layers on both sides of the root come first.
+  const leftOf = (box) => frameOf(box).left, layers = [...new Set(boxes().map(leftOf))].sort((one, other) => one - other);
+  const own = layers.indexOf(leftOf(boxes()[0]));
+  camera.reveal(...boxes().filter((box) => Math.abs(layers.indexOf(leftOf(box)) - own) <= 1));
+  camera.reveal(boxes()[0].querySelector("a"));
 }
 
 /** Makes a new picture ready. */
@@ -53,7 +61,7 @@ async function choose(address) {
 }
 
 function markChosen() {
-  for (const each of stage.querySelectorAll("[data-box], .label")) {
+  for (const each of stage.querySelectorAll("[data-box], .tile")) {
     each.classList.toggle("chosen", Boolean(chosen) && each.querySelector("a")?.getAttribute("href") === chosen);
   }
 }
@@ -91,7 +99,7 @@ function addressOf(form) {
 /** What is used keeps the focus, and moves only to make room for what it has brought. */
 function swap(parts, used) {
   const control = used?.dataset.control, box = boxOf(used);
-  const focused = !document.activeElement.closest(".label") && document.activeElement.dataset.control;
+  const focused = !document.activeElement.closest(".tile") && document.activeElement.dataset.control;
   const known = new Set(boxes().map((each) => each.dataset.box));
   const anchors = [["control", box && control], ["box", box], ["box", boxes()[0]?.dataset.box]];
   const before = anchors.map((anchor) => named(...anchor)?.getBoundingClientRect());
@@ -112,7 +120,7 @@ function swap(parts, used) {
 }
 
 function boxOf(part) {
-  const { box, label } = part?.closest("[data-box], .label")?.dataset ?? {};
+  const { box, label } = part?.closest("[data-box], .tile")?.dataset ?? {};
   return box ?? label;
 }
 
@@ -154,6 +162,10 @@ main.addEventListener("click", (event) => {
   camera.reveal(link);
   panel.focus({ preventScroll: true });
 });
+panel.addEventListener("click", ({ target }) => {
+  const link = target.closest("a[href*='/lineage']");
+  if (link) link.hash = maximise.ariaPressed === "true" ? WHOLE : "";
+});
 panel.firstElementChild.addEventListener("click", closePanel);
 maximise.addEventListener("click", () => {
   maximise.ariaPressed = String(maximise.ariaPressed !== "true");
@@ -168,7 +180,7 @@ main.querySelector(".theatre").addEventListener("submit", (event) => {
   event.preventDefault();
   load(addressOf(event.target), event.target);
 });
-main.addEventListener("change", ({ target }) => target.matches(".choices select") && target.form.requestSubmit());
+main.addEventListener("change", ({ target }) => target.matches(".settings select") && target.form.requestSubmit());
 for (const kind of ["pointerover", "focusin"]) stage.addEventListener(kind, lightLinks);
 stage.addEventListener("moved", () => {
   clearTimeout(timer);
@@ -177,6 +189,6 @@ stage.addEventListener("moved", () => {
 addEventListener("click", remember, { capture: true }); // The click may leave the page within the pause.
 addEventListener("popstate", () => location.search !== shown && load(location.href));
 
-maximise.ariaPressed = String(matchMedia("(width <= 40rem), (height <= 30rem)").matches);
+maximise.ariaPressed = String(location.hash === WHOLE || matchMedia("(width <= 40rem), (height <= 30rem)").matches);
 prepare();
 restore(history.state);
