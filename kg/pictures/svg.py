@@ -140,7 +140,11 @@ def _shared_prefixes(titles: Iterable[str]) -> dict[str, str]:
     return {
         title: max(shared, key=lambda start: len(start) * (counts[start] - 1))
         for title, each in starts.items()
-        if (shared := [start for start in each if counts[start] > 2 and len(start) >= _SHORTEST_PREFIX])
+        if (
+            shared := [
+                start for start in each if counts[start] > 2 and len(start) >= _SHORTEST_PREFIX
+            ]
+        )
     }
 
 

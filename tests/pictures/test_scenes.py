@@ -8,7 +8,7 @@ import pytest
 
 from kg import Catalog, UsageError
 from kg.ledger.ledger import Ledger
-from kg.model import identity
+from kg.model import icons, identity
 from kg.model.scenes import Badges, ColumnLine, ControlBar, PictureOptions, PipelineLine
 from kg.operations.base import Session
 from kg.operations.lineage import GetScene
@@ -145,6 +145,58 @@ def test_an_asset_that_one_trace_brought_stays_when_its_column_is_traced(reader)
     assert reader.use("Stop tracing d.y").titles == ["a", "b"]
 
 
+def test_a_path_is_whole_whatever_is_folded_or_closed_and_can_be_shown_alone(reader, monkeypatch):
+    parts = [f"part{n:02}" for n in range(25)]
+    others = [f"other{n:02}" for n in range(8)]
+    load(
+        reader.catalog,
+        [table(name, "x", "y") for name in ("total", "origin", *parts, *others)],
+        [edge(part, "total", {"x": ["x"]}) for part in parts],
+        [edge(other, "total", {"y": ["y"]}) for other in others],
+        edge("origin", parts[-1], {"x": ["x"]}),
+        edge("origin", "total", {"y": ["y"]}),
+    )
+    path = {"total", "origin", *parts}
+    assert {*reader.look("total", column="x").titles} == path | {*others}
+    assert {*reader.use("Hide what is upstream of total").titles} == path
+    alone = reader.look("total", NEAR.with_only_path(True), "x").scene
+    assert ({*reader.titles}, alone.omissions) == (path, [])
+    assert [link.kind for link in alone.links] == ["derived"] * 26
+    assert {line.control.label for line in reader.lines(ColumnLine)} == {"x"}
+    assert not reader.use("Stop tracing").scene.options.only_path
+    monkeypatch.setattr(selection, "MOST_ASSETS", len(path) + 2)
+    assert {box.title for box in reader.look("total", column="x").scene.boxes if box.id} == (
+        path | {*others[:2]}
+    )
+
+
+def test_a_crowded_second_step_is_left_for_the_reader_to_open(reader):
+    near, far = [f"near{n:02}" for n in range(12)], [f"far{n:02}" for n in range(24)]
+    edges = [edge(name, near[n // 2]) for n, name in enumerate(far)]
+    edges += [*(edge(name, "a") for name in near), edge("a", "b"), edge("b", "c")]
+    load(reader.catalog, [*map(table, [*"abc", *near, *far])], edges)
+    assert len(reader.look("a", PictureOptions(depth=2)).titles) == 39
+    brief = PictureOptions(depth=2, avoids_crowds=True)
+    assert reader.look("a", brief).titles == ["a", *near, "b", "c"]
+    assert reader.use("Show 2 more assets upstream of near00").titles[-2:] == far[:2]
+
+
+def test_a_box_has_display_names_its_kind_and_its_platform(reader):
+    service = entity("dashboardService", "tb", serviceType="Tableau", displayName="Reports")
+    board = entity("dashboard", "tb.6f1c", displayName="Sales")
+    ends = {"entityType": "lineage", "fromEntity": "wh.db.public.a", "toEntity": "tb.6f1c"}
+    load(reader.catalog, service, board, table("a", tableType="View"), ends)
+    view, dashboard = reader.look("a").scene.boxes
+    assert view.subtitle.startswith("view · ")
+    assert (dashboard.title, dashboard.subtitle) == ("Sales", "dashboard · Tableau · Reports")
+    drawn = svg.as_file(reader.scene)
+    assert ("Tb" in texts(drawn), icons.icon("view") in drawn, "6f1c" in drawn) == (
+        True,
+        True,
+        False,
+    )
+
+
 def test_a_missing_column_is_reported(reader):
     load(reader.catalog, table("a", "x"))
     scene = reader.look("a", column="y").scene
@@ -168,11 +220,12 @@ def test_a_wide_fan_folds_opens_and_is_searched(reader, monkeypatch, count):
     monkeypatch.setattr(Ledger, "entity", lambda *given: read.append(1) or entity_of(*given))
     assert reader.look("hub", PictureOptions()).titles == ["hub", *names[:6], f"{count - 6:,} more"]
     assert len(read) < 15
-    assert reader.scene.omissions == [f"Folded into counts: {count - 6:,} assets."]
+    assert reader.scene.omissions == [f"Not shown: {count - 6:,} more neighbours."]
     assert reader.use("Open").titles[1:-1] == names[:20]
     assert reader.use("Next").titles[1:-1] == names[20:40]
     assert reader.use("Fold").titles[1:-1] == names[:6]
     assert reader.look("hub", replace(NEAR, find=names[-1].upper())).titles[1] == names[-1]
+    monkeypatch.setattr(selection, "MOST_ASSETS", 100)
     scene = reader.look("hub", column="id").scene
     assert scene.omissions == [f"On the path, and not shown: {count - 6:,} assets."]
     drawn = reader.catalog.picture("hub", direction="down")

@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 
 import pytest
+from markupsafe import escape
 from playwright.sync_api import expect
 
 from kg import Catalog
@@ -33,7 +34,7 @@ def highlighted(page):
 
 
 def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit, a11y_problems):
-    page = visit(site, PAGE)
+    page = visit(site, PAGE, viewport={"width": 1800, "height": 1100})
     assert a11y_problems(page) == []
     page.get_by_role("button", name="Zoom out").click()
     before = link(page, "Trace fact_orders.amount").bounding_box()
@@ -63,7 +64,7 @@ def test_a_column_is_traced_in_place_and_its_address_shows_the_same(site, visit,
 def test_the_keyboard_expands_a_group_and_keeps_the_focus_in_view(site, visit):
     page = visit(site, "/entity/hub/lineage")
     expect(page.locator("[data-box] text").first).to_have_text(MARKUP)
-    link(page, "Open: assets downstream of hub").press("Enter")
+    link(page, f"Open: assets downstream of {MARKUP}").press("Enter")
     expect(link(page, "Fold")).to_be_focused()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
@@ -71,14 +72,14 @@ def test_the_keyboard_expands_a_group_and_keeps_the_focus_in_view(site, visit):
     expect(link(page, "reader20")).not_to_be_in_viewport()
     link(page, "reader20").focus()
     expect(link(page, "reader20")).to_be_in_viewport()
-    link(page, f"Trace hub.{MARKUP}").press("Enter")
-    expect(page.get_by_role("status")).to_contain_text(f"The path of hub.{MARKUP} has")
+    link(page, f"Trace {MARKUP}.{MARKUP}").press("Enter")
+    expect(page.get_by_role("status")).to_contain_text(f"The path of {MARKUP}.{MARKUP} has")
 
 
 def test_the_picture_pans_and_zooms_by_mouse_keys_and_touch(site, visit):
     page = visit(site, PAGE, has_touch=True)
     where, column = (
-        page.locator(".picture svg").bounding_box,
+        page.locator(".picture > svg").bounding_box,
         link(page, "Trace fact_orders.amount"),
     )
     fitted, start = where(), column.bounding_box()
@@ -139,6 +140,10 @@ def test_the_page_works_without_javascript(site, visit):
     [
         (f"{PAGE}?asOf=soon", 400, "is not a time"),
         (f"{PAGE}?direction=in", 400, "direction"),
+        (f"{PAGE}?depth=far", 400, "depth"),
+        (f"{PAGE}?depth=-1", 400, "depth"),
+        (f"{PAGE}?only=true", 200, "7 assets."),
+        (f"{PAGE}?column=nothing&only=true", 200, "7 assets."),
         (f"{PAGE}?column=nothing", 200, "There is no column"),
         (f"{PAGE}?pages=c00000000-99.x&open=%00&depth=77&asOf=9999-12-31", 200, "7 assets."),
         (f"{PAGE}?find=zebra", 200, "No name in what is open holds"),
@@ -150,6 +155,13 @@ def test_the_page_works_without_javascript(site, visit):
 def test_odd_addresses_get_an_answer(site, path, status, said):
     response = site.http.get(path)
     assert (response.status_code, said in response.text) == (status, True), response.text
+
+
+def test_the_side_panel_tells_of_an_asset_as_text(site):
+    told = site.http.get("/entity/hub/lineage/panel").text
+    assert (MARKUP in told, told.count(escape(MARKUP)[:8]) >= 2) == (False, True)
+    assert "Nobody owns it yet." in told
+    assert site.http.get("/entity/hub/lineage/panel?asOf=2001-01-01").status_code == 404
 
 
 def test_the_command_writes_the_pages_picture_through_a_server(site, cli, monkeypatch):

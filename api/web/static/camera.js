@@ -5,7 +5,7 @@
 // stage, and never so far that a label has no room for a name.
 
 const LARGEST = 3, COMFORTABLE = 1.15, DETAILED = 0.9, EDGE = 12, STEP = 80, DRAG = 5;
-const LEAST_LABEL = { width: 80, height: 13 };
+const LEAST_LABEL = { width: 72, height: 13 };
 const MOVES = { ArrowLeft: [STEP, 0], ArrowRight: [-STEP, 0], ArrowUp: [0, STEP], ArrowDown: [0, -STEP] };
 const ZOOMS = { "+": 1.25, "=": 1.25, "-": 0.8 };
 
