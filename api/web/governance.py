@@ -151,7 +151,7 @@ def _shown_effect(view: View, effect: Effect, live: set[str]) -> _ShownEffect:
         address = f"/subjects/{links.segment(effect.name)}"
     schemas = [c for c in effect.changes if (effect.type, c.field) == (SUBJECT, "schema")]
     lines = [line for each in schemas for line in diffs.line_diff(each.old, each.new)]
-    others = readable(each for each in effect.changes if each not in schemas)
+    others = readable((each for each in effect.changes if each not in schemas), effect.type)
     values = msgspec.json.encode([each.as_json() for each in effect.changes])
     return _ShownEffect(effect, address, others, lines, msgspec.json.format(values).decode())
 

@@ -1,50 +1,79 @@
-"""An entity's history: its versions, and what each source states about it."""
+"""An entity's history: its versions and edges over time, and what each source states about it."""
 
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
+from functools import cache, partial
 
-from markupsafe import Markup
 from starlette.responses import Response
 
-from kg.model import identity, names
-from kg.model.entities import Lookup
-from kg.operations.entities import GetHistory
-from kg.operations.pages import GetProvenance, source_title
+from kg import Version
+from kg.model import identity, names, samples
+from kg.model.entities import Entity, Lookup
+from kg.model.statements import PEOPLE, SYSTEM, WEB
+from kg.operations.history import GetProvenance, GetTenures, GetTimeline, GetTimelineStep
 
 from ..http.calls import Call
 from ..http.parameters import Whole
-from . import diffs, entities, links, rendering
+from . import diffs, fields, links, rendering
+from .diffs import FieldDiff
 from .entities import EntityHeader
+from .fields import FieldLabel
 from .links import Page
 
 router = rendering.router()
 
-_VERSIONS, _CHANGES, _VALUES = 20, 200, 200
+_STEPS, _CHANGES_OF_STEP, _EDGES_OF_STEP = 20, 30, 6
+_EDGES, _VALUES = 100, 200
+_OWN_SOURCES = {PEOPLE: "People's edits", SYSTEM: "The catalog", WEB: "Created here"}
+_CHECKSUM = "dataModel.checksum"
+
+
+@dataclass(frozen=True, slots=True)
+class _ShownVersion:
+    changes: list[FieldDiff]
+    more: int
+    """How many changes are left out."""
+
+
+def _shown_version(version: Version, most: int | None) -> _ShownVersion:
+    """Other tools' own records are only said to have changed."""
+    every = version.changes
+    own = [c for c in every if c.route[0] != samples.TOOL_DATA and c.field != _CHECKSUM]
+    changes = diffs.readable(own[:most], version["entityType"])
+    if not own and every:
+        changes = [FieldDiff(FieldLabel("The source's own records"), note="They changed.")]
+    return _ShownVersion(changes, len(own) - len(own[:most]))
 
 
 @router.get("/entity/{ref}/history", role="reader")
-def history(call: Call, ref: str, offset: Whole = 0, all_: bool = False) -> Response:
-    """With `all`, it shows one version with every change."""
-    count, most = (1, None) if all_ else (_VERSIONS, _CHANGES)
+def history(
+    call: Call, ref: str, before: Whole | None = None, at: Whole | None = None, offset: Whole = 0
+) -> Response:
+    """With `at`, it shows one step with every change, and `offset` pages through its edges."""
     with call.session.view() as view:
         entity = view.find_entity(ref, deleted=True)
+        here, timeline, edges = partial(links.entity, entity.id, "history"), None, None
+        if at is None:
+            timeline = GetTimeline(entity, _STEPS, _EDGES_OF_STEP, before).run(view)
+            steps = timeline.steps
+        else:
+            [step] = steps = [GetTimelineStep(entity, at, offset, _EDGES).run(view)]
+            total = step.edge_counts.total()
+            edges = Page(step.edges, total, offset, _EDGES, lambda n: here(at=at, offset=n))
         header = EntityHeader.of(view, entity)
-        found = GetHistory(entity.id, offset + count + 1).run(view)[offset:]
-    versions = [
-        (each, diffs.readable(each.changes[:most]), len(each.changes[most:]) if most else 0)
-        for each in found[:count]
-    ]
-    newer = links.entity(entity.id, "history", offset=max(0, offset - _VERSIONS) or None)
-    older = links.entity(entity.id, "history", offset=offset + count)
+    most = _CHANGES_OF_STEP if timeline else None
     return rendering.page(
         call,
         "entity/history.html",
         header=header,
         tab="History",
-        versions=versions,
-        offset=offset,
-        newer=newer if offset else None,
-        older=older if len(found) > count else None,
+        here=here,
+        timeline=timeline,
+        steps=steps,
+        edges=edges,
+        most=most,
+        shown_version=partial(_shown_version, most=most),
+        readable=diffs.readable,
+        own_sources=_OWN_SOURCES,
     )
 
 
@@ -52,36 +81,36 @@ def history(call: Call, ref: str, offset: Whole = 0, all_: bool = False) -> Resp
 def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Response:
     with call.session.view() as view:
         entity = view.find_entity(ref, deleted=True)
-        provenance, lookup = GetProvenance(entity, source).run(view), lru_cache(None)(view.entity)
-        return rendering.page(
-            call,
-            "entity/sources.html",
-            header=EntityHeader.of(view, entity),
-            tab="Sources",
-            roles=provenance.roles,
-            chosen=source,
-            values=Page.of(
-                provenance.values,
-                offset,
-                _VALUES,
-                lambda n: links.entity(entity.id, "sources", source=source, offset=n),
-            ),
-            who=source_title,
-            field=lambda stated: names.join(stated.route),
-            as_html=lambda stated: _as_html(stated.value, lookup, entity.id),
+        here = partial(links.entity, entity.id, "sources")
+        provenance = GetProvenance(entity, source).run(view)
+        page = Page.of(provenance.values, offset, _VALUES, lambda n: here(source=source, offset=n))
+        tenures = GetTenures(entity, [*page.items]).run(view)
+        name_of = partial(_name_of, cache(view.entity), entity)
+        values = (
+            fields.shown(each.route[-1], each.value, entity.type.name, name_of=name_of)
+            for each in page.items
         )
+        labels = (fields.label(each.route) for each in page.items)
+        rows = [*zip(page.items, labels, values, tenures, strict=True)]
+        header = EntityHeader.of(view, entity)
+    return rendering.page(
+        call,
+        "entity/sources.html",
+        header=header,
+        tab="Sources",
+        here=here,
+        sources=provenance.sources,
+        chosen=source,
+        page=page,
+        rows=rows,
+        own_sources=_OWN_SOURCES,
+    )
 
 
-def _as_html(value: Any, lookup: Lookup, within: str) -> Markup:
-    if value is None:
-        return Markup('<span class="quiet">removed</span>')
-    if isinstance(value, list):
-        return Markup(", ").join(_as_html(each, lookup, within) for each in value)
-    if isinstance(value, dict):
-        if "tagFQN" in value:
-            return _as_html(value["tagFQN"], lookup, within)
-        pairs = (Markup("{}: {}").format(k, _as_html(v, lookup, within)) for k, v in value.items())
-        return Markup("({})").format(Markup("; ").join(pairs))
-    is_iri = isinstance(value, str) and value.startswith(identity.SCHEME)
-    is_known = is_iri and lookup(identity.id_of(value))
-    return entities.link(value, lookup, within=within) if is_known else entities.plain(value)
+def _name_of(lookup: Lookup, within: Entity, iri: str) -> str:
+    """A column of the entity `within` is named briefly."""
+    other, path = lookup(identity.id_of(iri)), identity.path_of(iri)
+    if other is None:
+        return "(erased)"
+    is_own = path and other.id == within.id
+    return ".".join([other.display_name] * (not is_own) + [*map(names.quote, path)])

@@ -267,10 +267,10 @@ class Ledger:
             )
         ]
 
-    def versions(self, entity_id: str) -> list[Entity]:
-        """All versions of an entity, newest first."""
-        sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? ORDER BY sequence DESC"
-        earlier = map(self._to_entity, self.database.rows(sql, entity_id))
+    def versions(self, entity_id: str, most: int = 2**62) -> list[Entity]:
+        """The versions of an entity, newest first."""
+        sql = f"SELECT {COLUMNS} FROM versions WHERE id = ? ORDER BY sequence DESC LIMIT ?"
+        earlier = map(self._to_entity, self.database.rows(sql, entity_id, most - 1))
         return [*self._entities("WHERE id = ?", entity_id), *earlier]
 
     def version(self, entity_id: str, number: int) -> Entity | None:

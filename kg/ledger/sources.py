@@ -40,6 +40,10 @@ class StoredSources:
     def __init__(self, database: Database, model: Callable[[], Model]) -> None:
         self._db, self._model = database, model
 
+    def last_run(self, source: str) -> int | None:
+        found = self._db.column("SELECT last_run FROM sources WHERE name = ?", source)
+        return found[0] if found else None
+
     def all(self) -> list[SourceStatus]:
         rows = self._db.rows(
             f"""SELECT name, (

@@ -1,11 +1,12 @@
 """An entity's history: its versions, their differences, and which source stated each value."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
-from kg.model import names
-from kg.model.documents import Route, flatten
+from kg.model import names, samples
+from kg.model.documents import Route, fitting, flatten
 from kg.model.entities import Change, ChangeKind, Entity, Lookup
 from kg.model.presentation import present
 from kg.model.statements import DELETION, MISSING, NOTES, Statement
@@ -116,6 +117,19 @@ class StatedValue:
     value: Any
     is_overruled: bool
 
+    @property
+    def is_removal(self) -> bool:
+        """Whether it lists the members that the source takes out of a field."""
+        return self.route[-1].startswith("-")
+
+
+class Tenure(NamedTuple):
+    """When a stated value came into force or, if it is overruled, when it went out of force."""
+
+    time: int
+    is_exact: bool
+    """If not, the value was already in force at that time, in the oldest version looked at."""
+
 
 def source_roles(statements: Iterable[Statement]) -> dict[str, list[str]]:
     """For each source, what it does to the entity, such as "lists it"."""
@@ -146,7 +160,8 @@ def stated_values(entity: Entity, statements: Iterable[Statement]) -> list[State
 
 def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[StatedValue]:
     structure = entity.type.structure
-    hidden = {"toolData", "placeholder", *(n for n, f in structure.fields.items() if f.secret)}
+    secret = (name for name, field in structure.fields.items() if field.secret)
+    hidden = {samples.FIELD, samples.TOOL_DATA, "placeholder", *secret}
     in_force = dict(flatten(structure, entity.document))
     lists = {route[:-2] for route in in_force if route[-1] == "name"}
     for statement in (each for each in statements if each.part not in (DELETION, *NOTES)):
@@ -158,6 +173,30 @@ def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[
             if not is_path:
                 is_overruled = _is_overruled(route, value, in_force)
                 yield StatedValue(route, statement.source, value, is_overruled)
+
+
+def tenures(values: Sequence[StatedValue], versions: Sequence[Entity]) -> list[Tenure | None]:
+    """For each value, its last step into or out of force in these versions, given newest first.
+
+    A removal has none, and nor has a value that was never in force.
+    """
+    found: list[Tenure | None] = [None] * len(values)
+    open_ = {n: each for n, each in enumerate(values) if not each.is_removal}
+    for later, earlier in pairwise(versions):
+        held = dict(flatten(earlier.type.structure, _fitted(earlier))) if open_ else {}
+        for n, each in [*open_.items()]:
+            if _is_overruled(each.route, each.value, held) != each.is_overruled:
+                found[n] = Tenure(later.updated_at, is_exact=True)
+                del open_[n]
+    oldest = versions[-1]
+    for n in (n for n, each in open_.items() if not each.is_overruled):
+        found[n] = Tenure(oldest.updated_at, is_exact=oldest.version == 1)
+    return found
+
+
+def _fitted(version: Entity) -> Document:
+    kind = version.type
+    return fitting(kind.structure, version.document) if kind.is_added else version.document
 
 
 def _is_overruled(route: Route, value: Any, in_force: dict[Route, Any]) -> bool:

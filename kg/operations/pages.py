@@ -13,7 +13,6 @@ from kg.model import identity, quality
 from kg.model.contracts import CONTRACT
 from kg.model.entities import Entity
 from kg.model.foreign.names import REGISTRY
-from kg.model.history import StatedValue, source_roles, stated_values
 from kg.model.presentation import reference
 from kg.model.records import Record
 from kg.model.references import locate
@@ -172,30 +171,6 @@ class ListRecentChanges(Read[list[Entity]], frozen=True):
         types = view.model.types.keys() - {*quality.TYPES, LINEAGE}
         latest = view.ledger.listing.latest(types, self.limit)
         return [each for each in latest if each.updated_by != SYSTEM]
-
-
-@dataclass(frozen=True, slots=True)
-class Provenance:
-    roles: dict[str, list[str]]
-    """For each source, what it does to the entity, such as "lists it"."""
-    values: list[StatedValue]
-
-
-class GetProvenance(Read[Provenance], frozen=True):
-    """An entity's sources, and the values that they state: those of one `source`, or of all."""
-
-    entity: Entity
-    source: str = ""
-
-    def run(self, view: View) -> Provenance:
-        statements = view.statements(self.entity.id)
-        chosen = (each for each in statements if self.source in ("", each.source))
-        return Provenance(source_roles(statements), stated_values(self.entity, chosen))
-
-
-def source_title(source: str) -> str:
-    """The catalog's own two sources are shown in words."""
-    return {PEOPLE: "people's edits", SYSTEM: "the catalog"}.get(source, source)
 
 
 @dataclass(frozen=True, slots=True)

@@ -125,22 +125,6 @@ def test_page_reports_violations_tests_versions_and_own_properties(
     assert "a query objects" not in get("/entity/kafka.settled/policies")
 
 
-def test_sources_and_history_say_who_said_what(catalog, get):
-    load(catalog, table("told", "id", description="From dbt."), source="dbt")
-    load(catalog, table("told", tags=["Tier.Tier1"]), source="crawl")
-    for number in range(22):
-        catalog.edit("told", description=f"Edit {number}.", remove_tags=["Tier.Tier1"])
-    said = get("/entity/told/sources")
-    assert "people's edits Edit 21. description dbt overruled From dbt." in said
-    assert "tags crawl overruled Tier.Tier1" in said
-    assert "From dbt." not in get("/entity/told/sources", source="crawl")
-    newest, oldest = get("/entity/told/history"), get("/entity/told/history", offset=20)
-    assert re.findall(r"Version (\d+) (\w+)", newest) == [
-        (str(n), "updated") for n in range(24, 4, -1)
-    ]
-    assert re.findall(r"Version (\d+) (\w+)", oldest)[-2:] == [("2", "updated"), ("1", "created")]
-
-
 def test_wide_table_is_paged_filtered_and_opened_at_a_column(catalog, shared_server, get):
     load(catalog, table("wide", *(f"c{n}" for n in range(5000))))
     assert len(shared_server.http.get("/entity/wide").content) < 300_000

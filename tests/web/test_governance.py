@@ -224,8 +224,8 @@ def test_any_two_versions_of_a_subject_are_compared(c, browse, a11y_problems):
     page = browse("rita", "reader", f"/subjects?name=PAID{c.n}")
     assert a11y_problems(page) == []
     page.get_by_role("link", name=f"paid{c.n}-value").click()
-    expect(page.locator(".gone td:last-child")).to_have_text(['"name": "b",'])
-    expect(page.locator(".come td:last-child")).to_have_text(['"name": "c",'])
+    expect(page.locator(".gone")).to_have_text(['"name": "b",'])
+    expect(page.locator(".come")).to_have_text(['"name": "c",'])
     expect(page.locator(".traits dd")).to_have_text(["BACKWARD", "READWRITE", f"kafka.paid{c.n}"])
     assert a11y_problems(page) == []
     page.locator("select[name=from]").select_option("1")

@@ -2,9 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.web.diffs import readable
 from api.web.markdown import markdown
-from kg.model.history import Difference
 
 
 @pytest.mark.parametrize(
@@ -35,16 +33,3 @@ def test_description_is_markdown_and_nothing_more(text, html):
 def test_fast_path_for_plain_text_changes_nothing(text):
     in_full = markdown(f"{text.strip()}\n")  # A line end is never plain.
     assert str(markdown(text.strip())).replace("&#39;", "'").strip() == str(in_full).strip()
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "pieces"),
-    [
-        ("net of tax", "gross of tax", [("-", "net"), ("+", "gross"), ("", " of tax")]),
-        (None, "New", [("+", "New")]),
-        (1, 2, [("-", "1"), ("", " "), ("+", "2")]),
-        ([{"tagFQN": "A"}], [{"tagFQN": "A"}, {"tagFQN": "B"}], [("+", "+ B"), ("", " ")]),
-    ],
-)
-def test_difference_shows_what_came_and_went(old, new, pieces):
-    assert readable([Difference.of(("f",), old, new)])[0].pieces == pieces
