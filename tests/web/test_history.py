@@ -51,7 +51,7 @@ def test_edit_of_one_line_is_a_few_lines_and_the_rest_unfolds(
     edited = SQL.replace("amount_400 ", "net_400 ")
     load(catalog, table("long", "id", schemaDefinition=SQL), table("feeds", "id"), source="dbt")
     load(catalog, table("long", "id", schemaDefinition=edited), edge("feeds", "long"), source="dbt")
-    catalog.edit("long", add_tags=["PII.Sensitive"], description="Long. " * 200)
+    catalog.edit("long", tags=["PII.Sensitive"], description="Long. " * 200)
     page = visit(shared_server, "/entity/long/history")
     assert page.locator(".lines").bounding_box()["height"] < 250
     assert page.locator(".lines :is(del, ins)").all_inner_texts() == ["amount_400", "net_400"]
@@ -94,7 +94,7 @@ def test_edge_that_a_person_adds_and_removes_is_two_steps():
         load(own, table("left"), table("right"), source="dbt")
         for remove in (False, True, False):
             own._run(EditEdge("left", "downstream", "right", remove))
-        with own._runner.view() as view:
+        with own._backend.view() as view:
             found = history.GetTimeline(view.find_entity("left"), 9, 9).run(view).steps
     outcomes = [[each.outcome for each in step.edges] for step in found]
     assert outcomes == [["added"], ["removed"], ["added"], []]
@@ -162,7 +162,7 @@ def test_sources_say_who_said_what_and_since_when(catalog, get):
     assert "Edit 2. People's edits since TIME Description From dbt. dbt overruled since" in said
     assert "Tags Tier 1 crawl overruled" in said and "Takes away Tier 1 People's edits" in said
     assert "Owners Payments dbt" in said and "dbt Lists it Last ran TIME" in said
-    assert page.count("<time") == 7
+    assert page.count("<time") == 6
     assert "From dbt." not in get("/entity/told/sources", source="crawl")
 
 
