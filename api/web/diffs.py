@@ -74,7 +74,7 @@ def _field_diff(change: Difference, type_name: str) -> FieldDiff:
         members = [*(("-", each) for each in went), *(("+", each) for each in came)]
         return FieldDiff(label, members=members, note="" if members else "The order changed.")
     before, after = ("".join(each.text for each in side) for side in (old, new))
-    if max(len(lines_of(before)), len(lines_of(after))) > 1:
+    if any(lines_of(side)[1:] for side in (before, after)):
         lines = line_diff(before, after)
         return FieldDiff(label, lines=lines, note="" if lines else "Only white space changed.")
     whole = [("-", before), ("", " " * bool(before and after)), ("+", after)]
@@ -93,7 +93,11 @@ def _word_diff(old_text: str, new_text: str) -> list[Piece]:
     old, new, found = _WORD.findall(old_text), _WORD.findall(new_text), list[Piece]()
     for is_same, removed, added in _blocks(old, new, _MOST_WORD_PAIRS):
         went, came = "".join(old[i] for i in removed), "".join(new[j] for j in added)
-        found += [("", went)] if is_same else [("-", went), ("+", came)]
+        if not is_same and found[2:] and found[-1] == ("", " "):  # Neighbours read as one phrase.
+            (_, earlier_went), (_, earlier_came), _ = found[-3:]
+            found[-3:] = [("-", f"{earlier_went} {went}"), ("+", f"{earlier_came} {came}")]
+        elif went or came:
+            found += [("", went)] if is_same else [("-", went), ("+", came)]
     common = sum(len(text) for mark, text in found if not mark)
     is_alike = common and common * 2 >= min(len(old_text), len(new_text))
     return [each for each in found if each[1]] if is_alike else []

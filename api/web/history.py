@@ -8,6 +8,7 @@ from starlette.responses import Response
 from kg import Version
 from kg.model import identity, names, samples
 from kg.model.entities import Entity, Lookup
+from kg.model.history import CHECKSUM
 from kg.model.statements import PEOPLE, SYSTEM, WEB
 from kg.operations.history import GetProvenance, GetTenures, GetTimeline, GetTimelineStep
 
@@ -24,7 +25,6 @@ router = rendering.router()
 _STEPS, _CHANGES_OF_STEP, _EDGES_OF_STEP = 20, 30, 6
 _EDGES, _VALUES = 100, 200
 _OWN_SOURCES = {PEOPLE: "People's edits", SYSTEM: "The catalog", WEB: "Created here"}
-_CHECKSUM = "dataModel.checksum"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class _ShownVersion:
 def _shown_version(version: Version, most: int | None) -> _ShownVersion:
     """Other tools' own records are only said to have changed."""
     every = version.changes
-    own = [c for c in every if c.route[0] != samples.TOOL_DATA and c.field != _CHECKSUM]
+    own = [c for c in every if c.route[0] != samples.TOOL_DATA and c.route != CHECKSUM]
     changes = diffs.readable(own[:most], version["entityType"])
     if not own and every:
         changes = [FieldDiff(FieldLabel("The source's own records"), note="They changed.")]
@@ -103,8 +103,18 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
         chosen=source,
         page=page,
         rows=rows,
+        short_names=_short_names([each.source for each in provenance.sources]),
         own_sources=_OWN_SOURCES,
     )
+
+
+def _short_names(sources: list[str]) -> dict[str, str]:
+    """`dbt:shop:postgres` is `dbt`, unless another source starts so too."""
+    tools = [each.partition(":")[0] for each in sources]
+    return {
+        source: _OWN_SOURCES.get(source) or (tool if tool and tools.count(tool) == 1 else source)
+        for source, tool in zip(sources, tools, strict=True)
+    }
 
 
 def _name_of(lookup: Lookup, within: Entity, iri: str) -> str:

@@ -13,6 +13,8 @@ from kg.model.statements import DELETION, MISSING, NOTES, Statement
 from kg.model.structure import Document, Structure
 from kg.results import JsonDict, JsonStruct
 
+CHECKSUM = ("dataModel", "checksum")
+"""dbt's digest of a model's SQL, which tells a reader nothing."""
 _BOOKKEEPING = {"version", "updatedAt", "updatedBy"}
 
 
@@ -154,8 +156,15 @@ def _role(statement: Statement) -> str:
 def stated_values(entity: Entity, statements: Iterable[Statement]) -> list[StatedValue]:
     """What each source states, by field, with the columns' fields last. Secrets are left out."""
     found = [*_stated_values(entity, statements)]
-    order = {route: n for n, route in enumerate(dict.fromkeys(each.route for each in found))}
-    return sorted(found, key=lambda v: (len(v.route) > 2, order[v.route], v.is_overruled))
+    fields = {name: n for n, name in enumerate(entity.type.structure.fields)}
+    holders = {route: n for n, route in enumerate(dict.fromkeys(v.route[:-1] for v in found))}
+
+    def place(value: StatedValue) -> tuple[object, ...]:
+        route = value.route
+        field, name = fields.get(route[0].lstrip("-="), len(fields)), route[-1].lstrip("-=")
+        return len(route) > 2, field, holders[route[:-1]], name, value.is_overruled
+
+    return sorted(found, key=place)
 
 
 def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[StatedValue]:
@@ -170,7 +179,7 @@ def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[
             # A column's name is already in its route. A list of names counts only if it was
             # observed.
             is_path = route[-1] == "name" or (statement.observed is None and route in lists)
-            if not is_path:
+            if not (is_path or route == CHECKSUM):
                 is_overruled = _is_overruled(route, value, in_force)
                 yield StatedValue(route, statement.source, value, is_overruled)
 

@@ -8,7 +8,6 @@ from typing import Literal
 
 from kg.errors import NotFoundError
 from kg.model import history, timeline
-from kg.model.captions import Caption, caption
 from kg.model.entities import ChangeKind, Entity
 from kg.model.history import Difference, StatedValue, Tenure, Version
 from kg.model.presentation import present
@@ -34,7 +33,7 @@ _DATED_VERSIONS = 50
 class EdgeChange:
     outcome: Outcome
     side: Literal["upstream", "downstream"]
-    other: Caption
+    other_id: str
     mapped: int
     """How many downstream columns the edge has a mapping for."""
     changes: list[Difference]
@@ -145,13 +144,11 @@ class _StepReader:
         (edge, *before), outcome = self._log.versions(revision), _OUTCOMES[revision.kind]
         start, end = edge.end_ids
         is_upstream = end == self._entity.id
-        other = self._lookup(start if is_upstream else end)
-        assert other is not None  # An edge is erased with either of its ends.
         is_changed = before and outcome == "changed"
         return EdgeChange(
             outcome,
             "upstream" if is_upstream else "downstream",
-            caption(other, self._lookup),
+            start if is_upstream else end,
             len(timeline.mappings_of(edge)),
             timeline.edge_differences(before[0], edge, self._lookup) if is_changed else [],
         )

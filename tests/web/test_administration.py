@@ -247,8 +247,8 @@ def test_long_list_leads_to_its_rest_in_the_pages(c):
     http = c.http(c.eve, "reader")
     load(c.admin, wide("One."))
     load(c.admin, wide("Two."))
-    assert ">c204<" not in http.get(f"/entity/{c.orders}/history").text
-    assert ">c204<" in followed(f"/entity/{c.orders}/history", "Show all of this version")
+    assert '"part">c204<' not in http.get(f"/entity/{c.orders}/history").text
+    assert '"part">c204<' in followed(f"/entity/{c.orders}/history", "Show all of this version")
     assert f"{c.service}.db.leads" in followed(
         f"/unused?within={c.service}&rows=1", "Show more"
     ).replace("<wbr>", "")

@@ -56,6 +56,7 @@ def one(old, new, field="f"):
     ("field", "old", "new", "pieces"),
     [
         ("f", "net of tax", "gross of tax", [("-", "net"), ("+", "gross"), ("", " of tax")]),
+        ("f", "a b of taxes", "c d of taxes", [("-", "a b"), ("+", "c d"), ("", " of taxes")]),
         ("f", None, "New", [("+", "New")]),
         ("f", 1, 2, [("-", "1"), ("", " "), ("+", "2")]),
         ("f", False, True, [("-", "no"), ("", " "), ("+", "yes")]),

@@ -266,7 +266,10 @@ def test_proposed_schema_is_shown_by_its_lines(c):
     c.admin.require_approval(f"subject:{subject}", owners=[c.payments])
     assert register(c.http(c.eve), subject, "b").status_code == 403
     text = c.http(c.olga).get(f"/proposals/{c.admin.proposals()[0].number}").text
-    assert re.findall('class="(gone|come)".*?#34;(.)&#34;,', text) == [("gone", "a"), ("come", "b")]
+    assert re.findall('line (gone|come)".*?#34;<(?:del|ins)>(.)<', text) == [
+        ("gone", "a"),
+        ("come", "b"),
+    ]
     assert f'href="/subjects/{subject}"' in text
 
 

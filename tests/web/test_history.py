@@ -4,12 +4,11 @@ import re
 import pytest
 
 from kg import Catalog
+from kg.ledger.log import Log
 from kg.model.entities import Entity, encode
 from kg.model.history import StatedValue, tenures
 from kg.model.model import BUILT_IN
 from kg.model.timeline import Revision, steps
-from kg.operations import history
-from kg.operations.pages import EditEdge
 from tests.builders import edge, entity, load, table
 
 SQL = "\n".join(f"select amount_{n} from <ledger>" for n in range(800))
@@ -80,7 +79,7 @@ def test_edges_are_in_the_timeline_with_the_ingestion_that_changed_them(catalog,
     removed, changed, created = entries(get("/entity/mid/history"))
     assert "Lineage changed" in removed and "1 edge removed Downstream removed down" in removed
     assert "Updated by dbt Version 2" in changed and "Upstream changed Raw orders" in changed
-    assert "Column x: Made from − a + b Column y: Made from + a" in changed
+    assert "Column x: Made from \u2212 a + b Column y: Made from + a" in changed
     assert "Filtered or joined by + a" in changed
     assert "Created by dbt" in created and "2 edges added" in created
     assert "1 column mapped" in created and "Downstream added down" in created
@@ -89,15 +88,22 @@ def test_edges_are_in_the_timeline_with_the_ingestion_that_changed_them(catalog,
     assert "down" not in " ".join(entries(get("/entity/mid/history"))).lower()
 
 
-def test_edge_that_a_person_adds_and_removes_is_two_steps():
-    with Catalog.open(None) as own:
-        load(own, table("left"), table("right"), source="dbt")
-        for remove in (False, True, False):
-            own._run(EditEdge("left", "downstream", "right", remove))
-        with own._backend.view() as view:
-            found = history.GetTimeline(view.find_entity("left"), 9, 9).run(view).steps
-    outcomes = [[each.outcome for each in step.edges] for step in found]
-    assert outcomes == [["added"], ["removed"], ["added"], []]
+def test_edge_that_a_person_adds_and_removes_is_a_step_each_time(catalog, shared_server, get):
+    load(catalog, table("left"), table("right"), source="dbt")
+    for form in ({"value": "right"}, {"remove": "right"}, {"value": "right"}):
+        shared_server.owner().post("/entity/left", data={"field": "downstream", **form})
+    found = [re.findall(r"Downstream (\w+)", each) for each in entries(get("/entity/left/history"))]
+    assert found == [["added"], ["removed"], ["added"], []]
+
+
+def test_merged_entity_brings_its_versions_and_its_edges(catalog, get):
+    load(catalog, table("twin", description="Was."), table("reader"), edge("twin", "reader"))
+    load(catalog, table("survivor"), source="other")
+    catalog.merge("twin", "survivor")
+    told = text(get("/entity/survivor/history"))
+    assert told.count("which was later merged into this") == 1 and "added reader" in told
+    catalog.delete("survivor", hard=True)
+    assert not re.search("twin|survivor", text(get("/entity/reader/history")))
 
 
 def test_pipeline_is_not_taken_for_an_end_of_the_edges_that_it_makes(catalog, get):
@@ -125,12 +131,10 @@ def test_pages_hold_each_step_once_whatever_is_written_meanwhile(catalog, get):
 def test_many_edges_are_counted_and_only_those_shown_are_read(catalog, get, monkeypatch):
     names = [f"spoke{n}" for n in range(230)]
     load(catalog, table("hub"), *map(table, names), *(edge("hub", each) for each in names))
-    read, original = [], history._StepReader._edge
-    monkeypatch.setattr(
-        history._StepReader, "_edge", lambda self, each: read.append(each) or original(self, each)
-    )
+    read, original = [], Log.versions
+    monkeypatch.setattr(Log, "versions", lambda log, row: read.append(row) or original(log, row))
     [only] = entries(page := get("/entity/hub/history"))
-    assert ("230 edges added" in only, len(read)) == (True, 6)
+    assert ("230 edges added" in only, len(read)) == (True, 7)
     listed, following = [], address(page, "URL>Show all 230 edges")
     while following:
         listed += re.findall(r"spoke\d+", text(page := get(following)))
@@ -164,6 +168,14 @@ def test_sources_say_who_said_what_and_since_when(catalog, get):
     assert "Owners Payments dbt" in said and "dbt Lists it Last ran TIME" in said
     assert page.count("<time") == 6
     assert "From dbt." not in get("/entity/told/sources", source="crawl")
+
+
+def test_sources_keep_a_columns_fields_together(catalog, get):
+    columns = ({"name": name, "dataTypeDisplay": "text"} for name in ("one", "two"))
+    load(catalog, table("grouped", *columns), source="dbt:shop:postgres")
+    catalog.edit("grouped.one", description="Mine.")
+    said = text(get("/entity/grouped/sources")).replace(" since TIME", "")
+    assert "Column one Full data type text dbt Description Mine. People's edits Column two" in said
 
 
 def test_value_is_dated_by_the_version_that_brought_it_into_or_out_of_force():
