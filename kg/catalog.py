@@ -432,12 +432,13 @@ class Catalog:
         depth: int | None = None,
         type: str | None = None,
         owner: Ref | None = None,
+        unowned: bool = False,
         tag: Ref | None = None,
         edges: bool = True,
         as_of: Moment | None = None,
     ) -> Lineage:
         """All that is downstream, with who to tell. The filters pick from it, and stop no path."""
-        return self._run(Impact(ref, depth, type, owner, tag, edges, as_of))
+        return self._run(Impact(ref, depth, type, owner, tag, edges, as_of, unowned))
 
     def sparql(
         self, query: str, *, limits: QueryLimits | None = None, as_of: Moment | None = None

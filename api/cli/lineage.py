@@ -131,10 +131,11 @@ def _summary(result: Lineage, direction: str) -> str:
     columns = sum(node.type == "column" for node in result.nodes)
     possible = sum(node.certainty == "possible" for node in result.nodes)
     assets = len(result.nodes) - columns - possible
+    shaped = sum(node.type == "column" and node.reason == "rows" for node in result.nodes)
     counts = [
         counted(count, noun) + words
         for count, noun, words in (
-            (columns, "column", ""),
+            (columns, "column", f" ({shaped:,} only filtered or joined)" if shaped else ""),
             (assets, "asset", ""),
             (possible, "asset", " that no column mapping rules out"),
         )

@@ -172,5 +172,5 @@ def _row(node: Node, numbers: Mapping[str, int], notes: list[str]) -> str:
 
 TOOLS = (
     Tool(lineage, "Trace lineage", GetLineage, omit=("edges",)),
-    Tool(impact, "Find what depends on something", Impact, omit=("edges",)),
+    Tool(impact, "Find what depends on something", Impact, omit=("edges", "unowned")),
 )

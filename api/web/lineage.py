@@ -112,9 +112,8 @@ def lineage(
     except UsageError as error:
         refusal = error  # It is shown under the controls, with which another time can be chosen.
     if picture and format == "svg":
-        return Response(
-            picture.svg, 200, rendering.download_headers("lineage.svg", "image/svg+xml")
-        )
+        name = f"{header.title}-lineage.svg"
+        return Response(picture.svg, 200, rendering.download_headers(name, "image/svg+xml"))
     scene = picture.scene if picture else None
     return rendering.page(
         call,

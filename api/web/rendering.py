@@ -3,11 +3,14 @@
 Templates escape every value that is not `Markup`.
 """
 
+import re
+import unicodedata
 from contextlib import ExitStack, suppress
 from contextvars import ContextVar
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import quote
 
 import msgspec
 from markupsafe import Markup
@@ -32,6 +35,8 @@ from . import links, refusals, static, wording
 if TYPE_CHECKING:
     from jinja2 import Environment
 
+_NOT_IN_FILE_NAMES = re.compile(r"[^\w.-]+")
+_LONGEST_STEM = 160
 _Form = TypeVar("_Form", bound=msgspec.Struct)
 
 
@@ -181,6 +186,15 @@ def read_lists(body: Body) -> dict[str, list[str]]:
 
 
 def download_headers(file_name: str, media_type: str) -> dict[str, str]:
-    """Makes a browser save the response. `file_name` is never a user's text."""
-    disposition = f'attachment; filename="{file_name}"'
+    """Makes a browser save the response, under as much of `file_name` as any system allows."""
+    stem, _, extension = file_name.rpartition(".")
+    stem = _NOT_IN_FILE_NAMES.sub("_", unicodedata.normalize("NFC", stem)).lstrip(".-")
+    if len(encoded := stem.encode()) > _LONGEST_STEM:  # Its end says what the file holds.
+        ends = encoded[: _LONGEST_STEM // 2], encoded[-_LONGEST_STEM // 2 :]
+        stem = b"_".join(ends).decode(errors="ignore")
+    name = f"{stem}.{extension}"
+    in_ascii = "".join(each if each.isascii() else "_" for each in name)
+    disposition = f'attachment; filename="{in_ascii}"'
+    if name != in_ascii:
+        disposition += f"; filename*=UTF-8''{quote(name)}"
     return {"content-type": media_type, "content-disposition": disposition}

@@ -127,7 +127,8 @@ def download(
     domain: str = "",
 ) -> Stream:
     """A data dictionary, or with the type `glossaryTerm` the glossaries."""
-    name = f"{'glossary' if type.startswith('glossary') else 'dictionary'}.{format}"
+    content = "glossary" if type.startswith("glossary") else "dictionary"
+    name = "-".join(filter(None, (service.strip(), domain.strip(), f"{content}.{format}")))
     headers = rendering.download_headers(name, EXPORT_MEDIA_TYPES[format])
     services, domains, types = (tuple(filter(None, [e.strip()])) for e in (service, domain, type))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pyoxigraph import Literal, NamedNode
 
+from kg.errors import UsageError
 from kg.graph.walk import Traversal, Walk, query
 from kg.model import filters
 from kg.model.finder import Ref, Subject, find
@@ -20,6 +21,7 @@ class Filters:
     type: str | None = None
     owner: str | None = None
     tag: str | None = None
+    unowned: bool = False
 
     @classmethod
     def of(
@@ -29,12 +31,16 @@ class Filters:
         owner: Ref | None,
         tag: Ref | None,
         finder: Callable[..., Subject] = find,
+        *,
+        unowned: bool = False,
     ) -> "Filters":
         def iri(kind: filters.Kind, ref: Ref | None) -> str | None:
             return None if ref is None else filters.entity(directory, kind, ref, finder=finder).iri
 
+        if unowned and owner is not None:
+            raise UsageError("Nothing is unowned and has an owner. Leave out one of the filters.")
         chosen = None if type_name is None else filters.dependant_type(directory, type_name)
-        return cls(chosen, iri("owner", owner), iri("tag", tag))
+        return cls(chosen, iri("owner", owner), iri("tag", tag), unowned)
 
 
 def equivalent_query(root: str, walks: list[Walk], wanted: Filters, owner_steps: int) -> str:
@@ -70,7 +76,8 @@ def _ways(start: NamedNode, walk: Walk) -> Iterator[str]:
     for depth, assets in sorted(walk.side_steps.items()):
         # Joined to the paths before and after it, the side step would be tried on every node.
         listed = " ".join(str(NamedNode(each)) for each in sorted(assets))
-        found = f"# As {traversal.side_step}.rq finds them.\n      VALUES"
+        steps = filter(None, (traversal.side_step, *traversal.doubtful_steps))
+        found = f"# As {' or '.join(f'{step}.rq' for step in steps)} finds them.\n      VALUES"
         if limit is None or depth < limit:
             onward = _path(traversal, [], limit and limit - depth)
             yield f"{found} ?far {{ {listed} }}\n      ?far {onward} ?asset"
@@ -112,6 +119,9 @@ def _conditions(wanted: Filters, owner_steps: int) -> list[str]:
         conditions.append(f"EXISTS {{ ?asset ({_far('tags')})? {NamedNode(wanted.tag)} }}")
     if wanted.owner:
         conditions.append(_owned_by(NamedNode(wanted.owner), owner_steps))
+    if wanted.unowned:
+        path = f"cg:fieldOf?/{_far('holders')}*/{_far('owners')}"
+        conditions.append(f"NOT EXISTS {{ ?asset ({path})? ?owner FILTER (?owner != ?asset) }}")
     return conditions
 
 

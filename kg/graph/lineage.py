@@ -26,7 +26,9 @@ _METRIC_LINEAGE = Traversal("upstream", side_step="metric_columns", side_step_of
 _COLUMN_LINEAGE = {"up": Traversal("column_upstream"), "down": Traversal("column_downstream")}
 _ASSET_IMPACT = Traversal("downstream", ("outputs", "contents"))
 _ALL_THAT_FEEDS = Traversal("upstream", ("inputs", "contents"))
+_COLUMN_VALUES = Traversal("column_values")
 _CONTAINER_READERS = "container_readers"
+_DOUBTFUL_STEPS = (_CONTAINER_READERS, "content_readers", "task_outputs")
 
 
 class EntityGoneError(UnavailableError):
@@ -95,6 +97,10 @@ def walk_impact(
     found = walk(store, root.iri, traversal, depth, with_edges=with_edges or of_column)
     certain, reasons = _certain(store, root.iri, found, depth, of_column=of_column)
     assets = _assets(ledger, root, [found])
+    if _leaves_doubt(store, root.iri, assets):
+        traversal = replace(traversal, doubtful_steps=_DOUBTFUL_STEPS)
+        found = walk(store, root.iri, traversal, depth, with_edges=with_edges)
+        assets = _assets(ledger, root, [found])
     owned = _ownership(store, {asset_of(iri) for iri in found.depths})
     kept = _filtered(store, set(found.depths), filters, assets, owned)
     owners = _owners(store, ledger, {asset_of(iri) for iri in kept}, owned)
@@ -127,12 +133,34 @@ def _certain(
     if of_column:
         whole = asset_effects(store, root, found)
         reasons = {far: reason for (_, far), reason in whole.hops.items()} | reasons
-        certain = whole.assets | {iri for iri in found.depths if "#" in iri}
+        columns = {iri for iri in found.depths if "#" in iri}
+        # With no limit, since the values may come by a longer way than the filter does.
+        derived = walk(store, root, _COLUMN_VALUES, None, with_edges=False).depths
+        reasons |= dict.fromkeys(columns - derived.keys(), "rows")
+        certain = whole.assets | columns
     elif _CONTAINER_READERS in found.used_first_steps:
         certain = {*walk(store, root, _ASSET_IMPACT, depth, with_edges=False).depths}
     else:
         certain = {*found.depths}
     return certain | found.dead_ends, reasons
+
+
+def _leaves_doubt(store: Store, root: str, found: dict[str, Asset]) -> bool:
+    """Whether a doubtful step leads beyond what was found. Few do, and they slow a walk down."""
+    beyond = {iri: asset for iri, asset in found.items() if iri != root and "#" not in iri}
+    one_of_each_container = {
+        (asset.type, asset.full_name.rpartition(".")[0]): iri for iri, asset in beyond.items()
+    }
+    starts = (
+        one_of_each_container.values(),
+        [iri for iri, asset in beyond.items() if asset.type != "table"],
+        [root] if found[root].type == "task" else [],
+    )
+    return any(
+        far not in found
+        for name, nodes in zip(_DOUBTFUL_STEPS, starts, strict=True)
+        for _, far in query(name).run(store, nodes)
+    )
 
 
 def owners_of(store: Store, ledger: LedgerView, iri: str) -> tuple[Owner, ...]:
@@ -212,6 +240,8 @@ def _filtered(
     if filters.owner:
         theirs = {entity for entity, each in owned.items() if filters.owner in each.holders}
         iris = {iri for iri in iris if asset_of(iri) in theirs}
+    if filters.unowned:
+        iris = {iri for iri in iris if asset_of(iri) not in owned}
     if filters.tag:
         iris = {iri for iri, tag in query("tags").run(store, iris) if tag == filters.tag}
     return iris

@@ -144,7 +144,7 @@ class Node(Asset, frozen=True, omit_defaults=True):
     """Impact alone has owners and a certainty."""
     failing_tests: tuple[FailingTest, ...] = ()
     reason: Reason | None = None
-    """Why impact lists an asset, where that is not a flow of values."""
+    """Why impact lists an asset or a column, where that is not a flow of values."""
     last_seen: int | None = None
     """When a query log last showed the edge to `via`, if that is known only from logs."""
     via_name: str = field(default="", name="via")
@@ -154,6 +154,8 @@ class Node(Asset, frozen=True, omit_defaults=True):
 
     @property
     def why(self) -> str | None:
+        if self.reason == "rows" and self.type == "column":
+            return "only filtered or joined"
         if self.reason == "read" and self.type in ("pipeline", "storedProcedure"):
             return "reads or writes the column"
         return self.reason and REASONS[self.reason]

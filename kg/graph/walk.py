@@ -93,6 +93,8 @@ class Traversal:
     """A step that only the root takes. The walk lists its results, and stops at them."""
     side_step_of_assets: bool = False
     """Whether assets take the side step, in the place of columns."""
+    doubtful_steps: tuple[str, ...] = ()
+    """Further steps that every node takes, to what may depend on it."""
 
 
 COLUMN_IMPACT = Traversal("column_impact", side_step="column_rows")
@@ -112,7 +114,7 @@ class Walk:
     pipelines: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     used_first_steps: list[str] = field(default_factory=list)
     side_steps: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
-    """What the side step has reached, by depth."""
+    """What the side step and the doubtful steps have reached, by depth."""
     dead_ends: set[str] = field(default_factory=set)
     stopped_at: int | None = None
     """The depth limit, if it cut the walk short."""
@@ -167,11 +169,13 @@ def _step(
                 result.pipelines[near, far].append(pipeline[0])
         else:
             onward.append((nears, far))
+    further = dict.fromkeys(result.traversal.doubtful_steps, frontier)
     if side_step := result.traversal.side_step:
-        known = {(near, far) for nears, far in onward if "#" not in far for near in nears}
         of_assets = result.traversal.side_step_of_assets
-        taking = [iri for iri in frontier if ("#" not in iri) == of_assets]
-        for near, far in query(side_step).run(store, taking):
+        further[side_step] = [iri for iri in frontier if ("#" not in iri) == of_assets]
+    for name, taking in further.items():
+        known = {(near, far) for nears, far in onward if "#" not in far for near in nears}
+        for near, far in query(name).run(store, taking):
             if (near, far) not in known and (ends is None or far in ends):
                 onward.append(([near], far))
                 result.side_steps[depth].add(far)

@@ -98,6 +98,15 @@ def find_entity(
     return whole(find(directory, ref, types, deleted=deleted))
 
 
+def find_part(entity: Entity, name: str) -> Subject:
+    """An entity's column, field or task. Letter case matters only if it tells two apart."""
+    parts = _inside(entity)
+    if found := _alike(parts, names.split(name)):
+        return _only(Reference(name, name), found)
+    hint = names.did_you_mean(name, (names.join(part.path) for part in parts))
+    raise NotFoundError(f'There is no column "{name}".{hint}')
+
+
 def whole(subject: Subject) -> Entity:
     if subject.path:
         raise UsageError(

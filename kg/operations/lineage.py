@@ -29,14 +29,17 @@ class Impact(Read[Lineage], frozen=True):
 
     ref: Ref
     depth: Depth = None
-    type: Annotated[str | None, Doc("Only assets of this type.")] = None
+    type: Annotated[str | None, Doc("Only assets of this type, and their columns.")] = None
     owner: Annotated[Ref | None, Doc("Only what this user or team owns.")] = None
     tag: Annotated[Ref | None, Doc("Only what has this tag or term, or one under it.")] = None
     edges: Edges = True
     as_of: AsOf = None
+    unowned: Annotated[bool, Doc("Only what has no owner.")] = False
 
     def run(self, view: View) -> Lineage:
-        filters = Filters.of(view.directory, self.type, self.owner, self.tag, find_in)
+        filters = Filters.of(
+            view.directory, self.type, self.owner, self.tag, find_in, unowned=self.unowned
+        )
         walk = partial(
             lineage.walk_impact,
             depth=self.depth,

@@ -563,3 +563,63 @@ def test_a_walk_fetches_a_row_for_each_asset_and_not_for_each_edge(catalog, monk
     )
     answer = catalog.lineage("root", direction="down")
     assert (len(answer.edges), len(rows)) == (420, 40)
+
+
+def test_impact_tells_derived_columns_from_those_only_filtered_or_joined(columns):
+    load(
+        columns,
+        edge("a", "b", {"x": ["x"], "y": ["y"]}, indirectColumns=["x"]),
+        edge("a", "c", {"y": ["y"]}, indirectColumns=["x"]),
+        edge("b", "c", {"x": ["x"]}),
+        edge("b", "d", {"x": ["x"], "y": ["y"]}),
+    )
+    assert reasons(columns.impact("a.x")) == dict.fromkeys(["b.y", "c.y", "d.y"], "rows")
+    assert reasons(columns.impact("a.x", depth=1)) == dict.fromkeys(["b.y", "c.y"], "rows")
+    assert "6 columns (3 only filtered or joined)" in tree(columns.impact("a.x"), "down")
+
+
+def test_a_task_may_affect_what_later_tasks_and_unnamed_ones_write(catalog):
+    tasks = [{"name": "wait", "downstreamTasks": ["load"]}, {"name": "load"}, {"name": "other"}]
+    load(
+        catalog,
+        [table(name) for name in "abcdef"],
+        entity("pipeline", "air.dag", tasks=tasks),
+        [edge("a", "b", pipeline="air.dag", task="load"), edge("b", "c")],
+        edge("a", "d", pipeline="air.dag", task="other"),
+    )
+    assert certainties(catalog.impact("air.dag.wait")) == dict.fromkeys("bc", "possible")
+    load(catalog, edge("a", "e", pipeline="air.dag"), edge("pipeline:air.dag", "f"))
+    answer = catalog.impact("air.dag.other")
+    assert certainties(answer) == {"d": "certain", "e": "possible", "f": "possible"}
+    assert selected(catalog, answer) == [node.full_name for node in answer.nodes]
+
+
+@pytest.mark.parametrize(("written", "read"), [("lake.day", "lake"), ("lake", "lake.day")])
+@pytest.mark.parametrize("root", ["a", "a.x"])
+def test_impact_goes_on_between_a_container_and_what_it_holds(columns, root, written, read):
+    load(
+        columns,
+        [entity("container", f"s3.{name}") for name in ("lake", "lake.day", "other")],
+        [edge("a", f"container:s3.{written}"), edge(f"container:s3.{read}", "b"), edge("b", "c")],
+        edge("container:s3.other", "d"),
+    )
+    answer = columns.impact(root)
+    assert reached(answer) == {f"s3.{written}": 1, "b": 2, "c": 3}
+    assert [node.certainty for node in answer.nodes[1:]] == ["possible", "possible"]
+    assert selected(columns, answer) == [node.full_name for node in answer.nodes]
+    assert columns.impact(root, depth=1).truncated
+
+
+def test_impact_can_be_of_what_nobody_owns(columns):
+    inheriting = table("wh.db.owned.e", "x")
+    load(
+        columns,
+        [entity("team", "t"), entity("databaseSchema", "wh.db.owned", owners=["t"]), inheriting],
+        table("b", "x", "y", owners=["t"]),
+        [edge("a", name, {"x": ["x"]}) for name in ("b", "c", "wh.db.owned.e")],
+    )
+    answer = columns.impact("a.x", unowned=True)
+    assert (reached(answer), answer.hidden) == ({"c.x": 1}, 2)
+    assert selected(columns, answer) == [answer.nodes[0].full_name]
+    with pytest.raises(UsageError, match="Leave out one"):
+        columns.impact("a", unowned=True, owner="t")

@@ -66,7 +66,7 @@ def test_the_page_its_csv_and_the_api_say_why_and_refuse_a_wrong_filter(tmp_path
     with InProcessServer(tmp_path / "data") as server:
         get = server.client().get
         for path in (address, f"{address}.csv"):
-            assert "only reads the column" in get(f"{path}?column=y&type=Table").text
+            assert "only reads the column" in get(f"{path}?column=y&type=Table").text.lower()
             assert get(f"{path}?type=tabel").status_code == 400
             assert get(f"{path}?owner=nobody").status_code == 404
         assert "What is downstream is unknown." in get(alone).text

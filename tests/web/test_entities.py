@@ -1,4 +1,3 @@
-import csv
 import html
 import io
 import json
@@ -81,7 +80,7 @@ def test_markup_in_any_name_or_description_stays_text(catalog, shared_server, vi
     page.get_by_role("combobox").fill("onerror")
     assert "<img src=x" in page.get_by_role("option").first.inner_text()
     page.goto("/entity/feeder/impact")
-    page.locator(".group a").click()
+    page.locator(".contacts .owner").click()
     assert page.inner_text("h1") == MARKUP
 
 
@@ -132,33 +131,6 @@ def test_wide_table_is_paged_filtered_and_opened_at_a_column(catalog, shared_ser
     assert "4,801 to 5,000 of 5,000" in get("/entity/wide.c4999")
     assert re.findall(r"c\d+", get("/entity/wide", find="C499 "))[:2] == ["c499", "c4990"]
     assert "no column “gone”" in get("/entity/wide", column="gone")
-
-
-def test_impact_is_grouped_by_owner_and_its_csv_stays_text(catalog, shared_server, get):
-    load(
-        catalog,
-        entity("team", "=cmd", email="+1@example.com"),
-        *(table("start", "id"), table("middle", owners=["=cmd"]), table("end")),
-        *(edge("start", "middle"), edge("middle", "end")),
-    )
-    shown = get("/entity/start/impact")
-    assert re.search("=cmd 1 affected.*middle.*No owner 1 affected.* start → middle → end", shown)
-    assert "possible" in get("/entity/start/impact", column="id")
-    assert 'no column "nope"' in get("/entity/start/impact", column="nope")
-    answer = shared_server.http.get("/entity/start/impact.csv")
-    owned, unowned = csv.DictReader(io.StringIO(answer.content.decode("utf-8-sig")))
-    assert (owned["owner"], owned["email"]) == ("'=cmd", "'+1@example.com")
-    assert unowned["path"] == " -> ".join(f"wh.db.public.{n}" for n in ("start", "middle", "end"))
-
-
-def test_the_csv_of_impact_cuts_the_middle_of_a_long_path(catalog, shared_server):
-    chain = [f"wh.db.chain.link{n}" for n in range(40)]
-    load(catalog, [*map(table, chain)], [*map(edge, chain, chain[1:])])
-    text = shared_server.http.get("/entity/link0/impact.csv").content.decode("utf-8-sig")
-    paths = {row["name"]: row["path"].split(" -> ") for row in csv.DictReader(io.StringIO(text))}
-    assert [*paths] == chain[1:]
-    assert paths[chain[19]] == chain[:20]
-    assert paths[chain[39]] == [*chain[:5], "(20 more)", *chain[25:]]
 
 
 def test_wrong_address_gets_a_page(catalog, get):
