@@ -16,6 +16,7 @@ from . import (
     forms,
     governance,
     history,
+    home,
     impact,
     inbox,
     lineage,
@@ -36,6 +37,7 @@ from . import (
 _MODULES = (
     static,
     sign_in,
+    home,
     browse,
     search,
     overview,

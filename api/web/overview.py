@@ -27,7 +27,7 @@ from ..http import linked_data
 from ..http.calls import Call
 from ..http.parameters import Whole
 from . import entities, links, rendering
-from .contents import USED_AS, Contents
+from .contents import USED_AS, Contents, ListPlace
 from .entities import ColumnRow, EntityHeader
 from .links import Page
 
@@ -74,7 +74,10 @@ class Label:
 class Overview:
     """What the template shows of an entity. Most parts are read when it asks for them."""
 
-    def __init__(self, view: View, entity: Entity, state: PageState, *, is_editor: bool) -> None:
+    def __init__(
+        self, view: View, entity: Entity, state: PageState, contents: Contents, *, is_editor: bool
+    ) -> None:
+        self.contents = contents
         self.entity, self.state, self._view = entity, state, view
         self._lookup = lru_cache(None)(view.entity)
         self.may_edit = is_editor and not entity.deleted
@@ -172,10 +175,6 @@ class Overview:
     def _address(self, offset: int | None, anchor: str) -> str:
         return f"{self.state.address(self.entity, column=None, offset=offset)}#{anchor}"
 
-    @cached_property
-    def contents(self) -> Contents:
-        return Contents(self._view, self.entity, None if self.all_columns else self.state.offset)
-
     def _few(self, ids: Iterable[str]) -> Few:
         found = self._view.labels([*set(ids)])
         return len(found), sorted(found, key=itemgetter(2))[:_NEIGHBOURS]
@@ -223,7 +222,8 @@ def render(
             raise NotFoundError("That is an edge, which has no page. Open one of its ends.")
         if subject.path:
             return rendering.see_other(links.entity(subject.iri.removeprefix(identity.SCHEME)))
-        page = Overview(view, entity, state, is_editor=call.caller.may("editor"))
+        contents = Contents(view, entity, ListPlace.of(call, links.entity(entity.id)))
+        page = Overview(view, entity, state, contents, is_editor=call.caller.may("editor"))
         return rendering.page(
             call,
             "entity/overview.html",

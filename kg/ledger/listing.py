@@ -46,15 +46,11 @@ class Listing:
         """How many live children of these types there are, and some of them, by name."""
         # `|| ''` keeps the planner from using that column's index.
         where = f"parent_id = ? AND NOT deleted AND type || '' IN ({self._wanted})"
-        return self._some(where, [parent_id, as_list(types)], offset, limit)
-
-    def outermost(
-        self, types: Collection[str], offset: int, limit: int
-    ) -> tuple[int, list[Entity]]:
-        """As `inside`, for the entities that have no container."""
-        where = f"""type IN ({self._wanted}) AND full_name IS NOT NULL
-            AND (parent_id || '') IS NULL AND NOT deleted"""
-        return self._some(where, [as_list(types)], offset, limit)
+        sql = f"SELECT id FROM entities WHERE {where} ORDER BY lower(full_name), id"
+        ids = self._db.rows(sql, parent_id, as_list(types))
+        sql = f"SELECT {COLUMNS} FROM entities WHERE id = ?"
+        rows = (row for each in ids[offset : offset + limit] for row in self._db.rows(sql, *each))
+        return len(ids), [*map(self._to_entity, rows)]
 
     def latest(self, types: Collection[str], limit: int) -> list[Entity]:
         """The live entities of these types that changed last. Only recent changes count."""
@@ -63,15 +59,6 @@ class Listing:
             WHERE log.sequence > (SELECT max(sequence) FROM log) - {_RECENT_CHANGES} AND NOT deleted
             AND type IN ({self._wanted}) ORDER BY log.sequence DESC LIMIT ?"""
         return [*map(self._to_entity, self._db.rows(sql, as_list(types), limit))]
-
-    def _some(
-        self, where: str, values: list[object], offset: int, limit: int
-    ) -> tuple[int, list[Entity]]:
-        sql = f"SELECT id FROM entities WHERE {where} ORDER BY lower(full_name), id"
-        ids = self._db.rows(sql, *values)
-        sql = f"SELECT {COLUMNS} FROM entities WHERE id = ?"
-        rows = (row for each in ids[offset : offset + limit] for row in self._db.rows(sql, *each))
-        return len(ids), [*map(self._to_entity, rows)]
 
     def every(
         self, selection: Selection, beyond: str | None = None, *, backwards: bool = False

@@ -34,6 +34,23 @@ class Selection:
     """A field's name or a text value. Entities that have it at no depth are skipped unread."""
 
 
+@dataclass(frozen=True, slots=True)
+class ListScope:
+    """Which entities a page's list has before it is filtered. Give one of the fields."""
+
+    under: str = ""
+    """The id of the container or the data product that has them directly."""
+    outermost: Collection[str] = ()
+    """The types whose entities it has, unless they are in a container."""
+    project: str = ""
+    """The name of the dbt project that defines them."""
+    search: str = ""
+
+
+Sort = Literal["name", "-name", "changed", "-changed"]
+"""A list's order. A minus reverses it."""
+
+
 class Position(NamedTuple):
     """A paging position among the names as they were at `sequence`, when the paging began."""
 

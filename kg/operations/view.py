@@ -132,10 +132,6 @@ class View:
         """How many live children of these types there are, and one page of them by name."""
         return self.ledger.listing.inside(parent_id, types, offset, limit)
 
-    def roots(self, types: Collection[str], offset: int, limit: int) -> tuple[int, list[Entity]]:
-        """As `contents`, for the entities that have no parent."""
-        return self.ledger.listing.outermost(types, offset, limit)
-
     def has_subject(self, name: str) -> bool:
         """Whether the registry has a version of this subject, even a deleted one."""
         return bool(self.ledger.schemas.versions(name))

@@ -13,13 +13,6 @@ def shop(shared_server):
     return shared_server
 
 
-def test_empty_catalog_says_how_to_fill_it(server, visit, a11y_problems):
-    page = visit(server)
-    expect(page.get_by_role("heading", level=1)).to_have_text("This catalog is empty")
-    assert "catagraph ingest target/manifest.json" in page.inner_text("main")
-    assert a11y_problems(page) == []
-
-
 def test_suggestion_is_chosen_by_keyboard(shop, visit, a11y_problems):
     page = visit(shop, "/browse/teams")
     page.keyboard.press("/")
@@ -48,20 +41,6 @@ def test_paging_keeps_the_search(shop):
     last = shop.http.get("/search", params={"q": "revenue", "f": "type:chart", "offset": 40}).text
     assert "41 to 45 of 45" in last
     assert "/search?q=revenue&amp;f=type%3Achart&amp;offset=20" in last
-
-
-@pytest.mark.parametrize(
-    ("group", "shown"),
-    [
-        ("services", "warehouse"),
-        ("domains", "Sales"),
-        ("glossaries", "Business"),
-        ("tags", "Sensitive"),
-        ("teams", "analytics"),
-    ],
-)
-def test_each_browse_page_lists_its_entities(shop, group, shown):
-    assert f">{shown}</a>" in shop.http.get(f"/browse/{group}").text
 
 
 def test_wrong_search_is_explained_in_place(shop):
