@@ -39,7 +39,7 @@ class ListState(msgspec.Struct, frozen=True, omit_defaults=True):
 
 @dataclass(frozen=True)
 class ListPlace:
-    """The page that has some lists: its path, its own parameters, and the state that it was given."""
+    """The page that has some lists: its path, its own parameters, and the state in its URL."""
 
     path: str
     parameters: dict[str, str]
