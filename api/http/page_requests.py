@@ -70,10 +70,10 @@ class PageRequest:
     @property
     def origin(self) -> str:
         """This server's origin, as the browser sees it."""
-        return self.public_origin or self.direct_origin
+        return self.public_origin or self._direct_origin
 
     @property
-    def direct_origin(self) -> str:
+    def _direct_origin(self) -> str:
         return f"{self.scheme}://{self.headers.get('host', 'localhost')}"
 
     @cached_property
@@ -110,7 +110,7 @@ class PageRequest:
         return self.cookies.get(SESSION) or self.cookies.get(_FORMS)
 
     def require_own_origin(self) -> None:
-        is_own = self.headers.get("origin", self.origin) in (self.origin, self.direct_origin)
+        is_own = self.headers.get("origin", self.origin) in (self.origin, self._direct_origin)
         if not is_own or self.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             raise DeniedError(
                 f"The form was not sent from a page of {self.origin}, so nothing was changed. "

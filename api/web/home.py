@@ -28,10 +28,9 @@ class ServerAccess:
 
     @classmethod
     def of(cls, call: Call) -> "ServerAccess":
-        """A server without tokens refuses calls through a proxy, so its public URL is of no use."""
-        is_open, request = call.state.authenticator.is_open, call.page_request
-        url = request.direct_origin if is_open else request.origin
-        return cls(url, not is_open, bool(call.state.settings.tls_cert))
+        state = call.state
+        needs_token = not state.authenticator.is_open
+        return cls(call.page_request.origin, needs_token, bool(state.settings.tls_cert))
 
     @property
     def export(self) -> str:

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 from kg import Catalog
 from tests.builders import EVERYTHING, entity, json_lines, load, project, table
-from tests.servers import CATAGRAPH, InProcessServer, Server
+from tests.servers import CATAGRAPH, Server
 
 
 def text_of(markup):
@@ -93,12 +93,6 @@ def test_the_commands_stay_until_there_is_an_asset(server):
 
 def commands_on(page):
     return [*map(html.unescape, re.findall(r"(?s)<pre[^>]*>(.*?)</pre>", page))]
-
-
-def test_an_open_server_is_not_named_by_the_proxy_that_it_would_refuse(tmp_path):
-    with InProcessServer(tmp_path / "data", public_url="https://catalog.example") as server:
-        starts = {each.split("\n")[0] for each in commands_on(server.http.get("/").text)}
-        assert starts == {f"export CATAGRAPH_URL={server.url}"}
 
 
 @pytest.mark.parametrize("is_shared", [False, True], ids=["open", "tokens and a public URL"])
