@@ -10,11 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 from urllib.parse import urljoin
 
 from kg.errors import LimitError
+from kg.graph.scans import FilteredScan
 from kg.graph.variable_properties import BLANK, CLOSING, OPENING, Unions, inferring, is_variable
 from kg.model.entailment import Entailment
 from kg.model.terms import TYPE, Term
@@ -45,6 +46,8 @@ class RewrittenQuery(NamedTuple):
     """Whether it asks for properties that it does not name."""
     describing: str | None
     """For DESCRIBE: the pattern of what is entailed about `?s`, as `?p` and `?o`."""
+    scan: FilteredScan | None
+    """Set if its whole pattern is `{ ?s ?p ?o }` with filters."""
 
 
 class _At(Enum):
@@ -97,17 +100,23 @@ def rewrite(
     prefixes: Mapping[str, str],
     entailment: Entailment,
     every: Mapping[Term, str] | None = None,
+    narrowed: str | None = None,
 ) -> RewrittenQuery:
-    """`every` has the paths for a variable property. By default they are of the named ones."""
+    """`every` has the paths for a variable property. By default they are of the named ones.
+
+    `narrowed` is the pattern to put in place of the triple of the query's `scan`.
+    """
     rewriter = _Rewriter(query, prefixes, entailment)
     rewriter.read()
+    is_dump = _DUMP.fullmatch("".join(rewriter.outline))
+    scan = None if is_dump else rewriter.scan()
     try:
-        is_open = not _DUMP.fullmatch("".join(rewriter.outline)) and rewriter.spell_out(every)
+        is_open = not is_dump and rewriter.spell_out(every, narrowed)
     except RecursionError:
         raise LimitError("The query is nested too deeply. Flatten it.") from None
     describing = inferring("?s", "?p", "?o", every) if rewriter.describes and every else None
     text, names = "".join(rewriter.output), frozenset(rewriter.names)
-    return RewrittenQuery(text, names, is_open or rewriter.describes, describing)
+    return RewrittenQuery(text, names, is_open or rewriter.describes, describing, scan)
 
 
 class _Rewriter:
@@ -152,7 +161,13 @@ class _Rewriter:
                 after_operand = token.lastgroup in ("name", "value") or token[0] in CLOSING
             output.append(self._counted(text))
 
-    def spell_out(self, every: Mapping[Term, str] | None) -> bool:
+    def scan(self) -> FilteredScan | None:
+        groups = sum(a != "CONSTRUCT" and b == "{" for a, b in pairwise(self.outline))
+        if groups != 1 or len(self._subjects) != 1:
+            return None
+        return FilteredScan.of(self.output, [self.output[n] for n in self._subjects[0].places])
+
+    def spell_out(self, every: Mapping[Term, str] | None, narrowed: str | None) -> bool:
         """Replaces the triples of each subject that has a variable property.
 
         Returns whether any of those can stand for a property that the query does not name.
@@ -176,7 +191,7 @@ class _Rewriter:
                 for place in triples.places:
                     output[place] = ""
                 unions = Unions(paths, triples.group.is_in_exists, numbers, self._counted)
-                output[triples.places[0]] = unions.of(tokens)
+                output[triples.places[0]] = narrowed or unions.of(tokens)
         return is_open
 
     def _counted(self, text: str) -> str:

@@ -21,6 +21,7 @@ from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.past import PastGraph
 from kg.graph.projection import Projection
 from kg.graph.rewriting import rewrite
+from kg.graph.scans import FilteredScan, can_list
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 from kg.model import identity, terms
@@ -38,6 +39,8 @@ from kg.model.sparql import (
 )
 from kg.usage.triples import UsageTriples, last_seen_triples
 
+_FEW_TERMS, _ENTITIES_PER_LOOKUP = 1000, 4
+"""Looking up a term's triples takes about as long as reading those of this many entities."""
 _POLL_SECONDS = 0.02
 """How often a worker's memory is checked."""
 _CURE = "Narrow it, or add a LIMIT."
@@ -227,7 +230,9 @@ class Sandbox:
             with self._graph(requested, past[0] if past else None) as graph:
                 if rewritten.is_open:
                     paths = self._paths_in(graph, model.entailment, limits)
-                    rewritten = rewrite(query, prefixes, model.entailment, paths)
+                    scan = rewritten.scan
+                    narrowed = scan and self._narrowed(graph, scan, paths, work, limits)
+                    rewritten = rewrite(query, prefixes, model.entailment, paths, narrowed)
                 work |= {"entailed": rewritten.text, "describing": rewritten.describing}
                 return self.work(graph, work, limits)
         except OSError as error:
@@ -249,6 +254,25 @@ class Sandbox:
         work = {"query": query, "entailed": query, "solution_format": "text/tab-separated-values"}
         with self.work(graph, work, replace(limits, rows=len(entailment.links))).content as rows:
             return entailment.paths_over(set(rows.read().decode().split()))
+
+    def _narrowed(
+        self,
+        graph: Path,
+        scan: FilteredScan,
+        paths: dict[terms.Term, str],
+        work: dict[str, object],
+        limits: QueryLimits,
+    ) -> str | None:
+        """A pattern for the terms that pass the filters, if looking them up beats reading all."""
+        most = max(_FEW_TERMS, self._ledger.count_live() // _ENTITIES_PER_LOOKUP)
+        work = work | {"namespace": None, "solution_format": "text/tab-separated-values"}
+        for name, probe in scan.probes(paths, most):
+            answer = self.work(graph, work | {"entailed": probe}, replace(limits, rows=most))
+            with answer.content as rows:
+                _, *found = (line.decode().removesuffix("\n") for line in rows)
+            if len(found) < most and can_list(found):
+                return scan.pattern(paths, name, found)
+        return None
 
     def present(self) -> AbstractContextManager[Path]:
         """A graph with every acknowledged write."""

@@ -38,6 +38,15 @@ def inferring(
     )
 
 
+def matching(
+    subject: str, variable: str, value: str, paths: Mapping[Term, str], *, is_bound: bool = False
+) -> str:
+    """As `inferring`, with the stored triples of all other properties."""
+    others = f"FILTER ({variable} NOT IN ({', '.join(paths)}))"
+    inferred = inferring(subject, variable, value, paths, is_bound=is_bound)
+    return f"{{ {subject} {variable} {value} {others} }} UNION {inferred}"
+
+
 @dataclass(frozen=True)
 class Unions:
     paths: Mapping[Term, str]
@@ -79,9 +88,8 @@ class Unions:
         return name, self._patterns([name, *blank[1:-1]])
 
     def _union(self, subject: str, variable: str, value: str) -> str:
-        others = f"FILTER ({variable} NOT IN ({', '.join(self.paths)}))"
-        inferred = inferring(subject, variable, value, self.paths, is_bound=self.is_in_exists)
-        return self.counted(f"{{ {subject} {variable} {value} {others} }} UNION {inferred}")
+        union = matching(subject, variable, value, self.paths, is_bound=self.is_in_exists)
+        return self.counted(union)
 
 
 def _text(tokens: _Tokens) -> str:

@@ -125,7 +125,7 @@ class Entailment:
     def paths_over(self, stored: Set[Term]) -> dict[Term, str]:
         """The `paths` that can add anything to a graph which has only these properties."""
         return {
-            name: path
+            name: self.open_type_path if name == TYPE else path
             for name, path in self.paths.items()
             if name == TYPE
             or any(all(link.predicate in stored for link in c) for c in self.chains(name)[1:])

@@ -10,6 +10,7 @@ from pyoxigraph import RdfFormat, parse
 from rdflib.namespace import SH
 
 from kg import Catalog, LimitError, RefusedError, UsageError
+from kg.graph.rewriting import rewrite
 from kg.model.model import BUILT_IN
 from kg.model.terms import PREFIXES, iri
 from tests.builders import (
@@ -96,6 +97,40 @@ def test_every_term_answers_as_if_all_that_is_entailed_were_stored(everything):
 )
 def test_a_property_is_rewritten_wherever_it_stands_and_nowhere_else(everything, query):
     assert_same_rows(everything, query)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "narrows"),
+    [
+        ('FILTER CONTAINS(STR(?o), "order")', {"?o"}),
+        ('FILTER regex(STR($o), "#.{2,3}$") .', {"?o"}),
+        ("FILTER (isNumeric(?o) && ?o<2&&?o>=0 # ) &&\n)", {"?o"}),
+        ('FILTER (isLiteral(?o) && (CONTAINS(STR(?o), "\\n") || ?o = true))', {"?o"}),
+        ("FILTER (?o = prov:Entity || ?o = om:Table && ?p = rdf:type)", set()),
+        ("FILTER (?o IN (own:Entity, om:Table)) FILTER (?p != rdf:type)", {"?o", "?p"}),
+        ('FILTER (?s != ?o && CONTAINS(STR(?s), "#id"))', {"?s"}),
+        ("FILTER (?p IN (rdf:type, om:owns, rdfs:label) && !BOUND(?other))", {"?p"}),
+        ("FILTER (?p = rdfs:label)", {"?p"}),
+        ("FILTER (isIRI(?o) || isLiteral(?o))", {"?o"}),
+        ("FILTER (?o = om:Table && (RAND() < 2 || ?s = 1))", {"?o"}),
+        ("BIND (1 AS ?one) FILTER (?o = ?one)", set()),
+        ("FILTER (?o = om:Team && EXISTS { ?s om:owns [] })", set()),
+    ],
+)
+def test_a_filter_over_all_triples_tests_each_term_once(everything, constraints, narrows):
+    query = f"PREFIX own: <{PREFIXES['prov']}> SELECT * {{ ?s ?p ?o {constraints} }}"
+    assert_same_rows(everything, query)
+    scan = rewrite(query, PREFIXES, BUILT_IN.entailment).scan
+    assert {name for name, _ in scan.probes({}, 1)} == narrows if scan else not narrows
+
+
+def test_a_filter_over_all_triples_may_pass_nothing_or_be_wrong(everything):
+    catalog, _ = everything
+    for name in "spo":
+        count = f"SELECT (COUNT(*) AS ?n) {{ FILTER (?{name} = <urn:none>) ?s ?p ?o }}"
+        assert catalog.sparql(count).rows == [{"n": "0"}]
+    with pytest.raises(UsageError, match="line 1, column 29"):
+        catalog.sparql("ASK { ?s ?p ?o FILTER (?o = ) }")
 
 
 @pytest.mark.parametrize("template", ["", "{ ?s a prov:Entity ; dct:isPartOf ?o }"])
