@@ -53,6 +53,10 @@ class OntologyTerm:
     """The name of the user's model that declares the term, if any."""
     related: dict[str, list[str]]
     """The names of other terms, under headings such as `Domain`."""
+    ancestors: tuple[str, ...]
+    """All the classes above a class, the nearest first."""
+    inherited: dict[str, list[str]]
+    """A class's other properties, each under the nearest ancestor that has it."""
 
 
 @lru_cache(8)
@@ -67,7 +71,11 @@ def terms_of(model: Model) -> dict[str, OntologyTerm]:
         definition = " ".join(sorted(about["skos:definition"] or about["rdfs:comment"]))
         is_class = not about["rdf:type"].isdisjoint(("owl:Class", "rdfs:Class"))
         others = {key: sorted(related[name][key]) for key in _ORDER if related[name][key]}
-        return OntologyTerm(name, iri, label, definition, is_class, owners.get(iri), others)
+        above = tuple(model.shorten(c[1:-1]) for c in model.entailment.superclasses(f"<{iri}>")[1:])
+        inherited = _inherited(related, name, above)
+        return OntologyTerm(
+            name, iri, label, definition, is_class, owners.get(iri), others, above, inherited
+        )
 
     declared = (
         name
@@ -127,6 +135,15 @@ def _related(model: Model, stated: _Facts) -> _Facts:
             for other in about[relation]:
                 related[other][inverse].add(name)
     return related
+
+
+def _inherited(related: _Facts, name: str, ancestors: Iterable[str]) -> dict[str, list[str]]:
+    found, seen = {}, set(related[name]["Properties"])
+    for ancestor in ancestors:
+        if fresh := related[ancestor]["Properties"] - seen:
+            found[ancestor] = sorted(fresh)
+            seen |= fresh
+    return found
 
 
 def _used(model: Model) -> _Facts:

@@ -18,7 +18,7 @@ box.addEventListener("input", narrow);
 
 // A link may lead to a term that is filtered out.
 document.addEventListener("click", (event) => {
-  if (!event.target.closest(".term a[href^='#']")) return;
+  if (!event.target.closest("main a[href^='#']")) return;
   box.value = "";
   narrow();
 });

@@ -1,4 +1,4 @@
-// The editor of queries: line numbers, the place of a fault, and Ctrl+Enter.
+// The form of a query: line numbers, the place of a fault, and Ctrl+Enter.
 
 const LONGEST_ADDRESS = 6000; // Proxies refuse one of 8,192.
 
@@ -49,7 +49,7 @@ form.addEventListener("submit", () => {
 });
 
 addEventListener("pageshow", () => {
-  running.textContent = "or Ctrl+Enter";
+  running.textContent = matchMedia("(hover)").matches ? "Ctrl+Enter runs. Ctrl+Space completes." : "";
   number();
 });
 
