@@ -21,7 +21,7 @@ from kg.errors import LimitError, UnavailableError, UsageError
 from kg.graph.past import PastGraph
 from kg.graph.projection import Projection
 from kg.graph.rewriting import rewrite
-from kg.graph.scans import FilteredScan, can_list
+from kg.graph.scans import FilteredScan
 from kg.graph.steps import Step
 from kg.ledger.ledger import Ledger
 from kg.model import identity, terms
@@ -266,13 +266,13 @@ class Sandbox:
         """A pattern for the terms that pass the filters, if looking them up beats reading all."""
         most = max(_FEW_TERMS, self._ledger.count_live() // _ENTITIES_PER_LOOKUP)
         work = work | {"namespace": None, "solution_format": "text/tab-separated-values"}
-        for name, probe in scan.probes(paths, most):
-            answer = self.work(graph, work | {"entailed": probe}, replace(limits, rows=most))
+
+        def run(query: str) -> list[str]:
+            answer = self.work(graph, work | {"entailed": query}, replace(limits, rows=most))
             with answer.content as rows:
-                _, *found = (line.decode().removesuffix("\n") for line in rows)
-            if len(found) < most and can_list(found):
-                return scan.pattern(paths, name, found)
-        return None
+                return [line.decode().removesuffix("\n") for line in rows][1:]
+
+        return scan.narrowed(paths, most, run)
 
     def present(self) -> AbstractContextManager[Path]:
         """A graph with every acknowledged write."""

@@ -5,8 +5,8 @@ are inferred than stored. But there are fewer terms than either. So a first quer
 once, and the user's query then looks up only the triples of those that passed.
 """
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
@@ -15,9 +15,11 @@ from kg.model.terms import Term
 
 _FORMS = ("SELECT", "CONSTRUCT", "ASK", "DESCRIBE")
 _VOLATILE = frozenset(("RAND", "NOW", "UUID", "STRUUID", "BNODE"))
-_UNNAMED = re.compile("_:|<<")
-"""VALUES cannot list a blank node, which may also be inside a quoted triple."""
-_MOST_CHARACTERS = 5_000_000
+_MOST_CHARACTERS, _DEEPEST = 1_500_000, 8
+
+_Tokens = Sequence[str]
+_Choice = dict[str, str]
+"""Conditions of which every solution meets at least one. Each reads one variable, its key."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,41 +27,55 @@ class FilteredScan:
     prologue: str
     variables: tuple[str, ...]
     """The subject, the property and the object, each with `?`."""
-    conditions: dict[str, list[str]]
-    """The conditions that every solution meets and that read only one variable, by variable."""
+    choices: list[_Choice]
 
     @classmethod
-    def of(cls, tokens: Sequence[str], triple: Sequence[str]) -> "FilteredScan | None":
+    def of(cls, tokens: _Tokens, triple: _Tokens) -> "FilteredScan | None":
         """`tokens` spell the query, blanks included, and `triple` is all that it matches."""
         variables = tuple(f"?{each[1:]}" for each in triple if is_variable(each))
         words = [each.upper() for each in tokens]
         start = next((place for place, word in enumerate(words) if word in _FORMS), None)
         if start is None or "BIND" in words or not len(triple) == len(set(variables)) == 3:
             return None
-        conditions: dict[str, list[str]] = {}
-        for place in (place for place, word in enumerate(words) if word == "FILTER"):
-            for part in _conjuncts(tokens[place + 1 :]):
-                read = {f"?{each[1:]}" for each in part if is_variable(each)}
-                if len(read) == 1 and _VOLATILE.isdisjoint(map(str.upper, part)):
-                    conditions.setdefault(read.pop(), []).append("".join(part))
-        return cls("".join(tokens[:start]), variables, conditions)
+        starts = [place for place, word in enumerate(words) if word == "FILTER"]
+        constraints = (_constraint(tokens[a + 1 : b]) for a, b in pairwise([*starts, len(tokens)]))
+        choices = [each for each in _of_all(constraints, _DEEPEST) if each.keys() <= {*variables}]
+        choices.sort(key=lambda each: variables[1] in each)  # A property narrows least.
+        return cls("".join(tokens[:start]), variables, choices[:3])
 
-    def probes(self, paths: Mapping[Term, str], most: int) -> Iterator[tuple[str, str]]:
-        """Each variable that has conditions, with a query for up to `most` terms that meet them."""
+    def narrowed(
+        self, paths: Mapping[Term, str], most: int, run: Callable[[str], list[str]]
+    ) -> str | None:
+        """A pattern for the triples that may pass, if fewer than `most` terms lead to them.
+
+        `run` answers a query with the terms of its one column.
+        """
+        for choice in self.choices:
+            patterns = []
+            for name, condition in choice.items():
+                terms = run(self._probe(paths, name, condition, most))
+                if len(terms) >= most or not _can_list(terms):
+                    break
+                patterns.append(self._lookup(paths, name, terms))
+            else:
+                if len(patterns) == 1:
+                    return patterns[0]
+                union = " UNION ".join(patterns)
+                return f"{{ SELECT DISTINCT {' '.join(self.variables)} {{ {union} }} }}"
+        return None
+
+    def _probe(self, paths: Mapping[Term, str], name: str, condition: str, most: int) -> str:
         subject, verb, value = self.variables
-        for name in (name for name in (value, subject, verb) if name in self.conditions):
-            stored = f"{subject} {verb} {value}"
-            # An inverse property makes a subject an object, and an object a subject.
-            others = f"VALUES {verb} {{ {' '.join(paths)} }}"
-            others = others if name == verb else f"{value} {verb} {subject}"
-            # Without its LIMIT, Oxigraph would move the filters in front of DISTINCT.
-            terms = (
-                f"SELECT DISTINCT {name} {{ {{ {stored} }} UNION {{ {others} }} }} LIMIT {2**31}"
-            )
-            filters = " ".join(f"FILTER ({each})" for each in self.conditions[name])
-            yield name, f"{self.prologue} SELECT {name} {{ {{ {terms} }} {filters} }} LIMIT {most}"
+        # An inverse property makes a subject an object, and an object a subject.
+        inverse, named = f"{value} {verb} {subject}", f"VALUES {verb} {{ {' '.join(paths)} }}"
+        every = f"{{ {subject} {verb} {value} }} UNION {{ {named if name == verb else inverse} }}"
+        # Without this LIMIT, Oxigraph would move the filter in front of DISTINCT.
+        terms = f"SELECT DISTINCT {name} {{ {every} }} LIMIT {2**31}"
+        return (
+            f"{self.prologue} SELECT {name} {{ {{ {terms} }} FILTER ({condition}) }} LIMIT {most}"
+        )
 
-    def pattern(self, paths: Mapping[Term, str], name: str, terms: Sequence[str]) -> str:
+    def _lookup(self, paths: Mapping[Term, str], name: str, terms: Sequence[str]) -> str:
         """Matches the stored and inferred triples in which this variable is one of these terms."""
         subject, verb, value = self.variables
         if name != verb:
@@ -71,20 +87,59 @@ class FilteredScan:
         return " UNION ".join(filter(None, (stored, inferred)))
 
 
-def can_list(terms: Sequence[str]) -> bool:
-    return sum(map(len, terms)) < _MOST_CHARACTERS and not any(map(_UNNAMED.match, terms))
+def _can_list(terms: Sequence[str]) -> bool:
+    """VALUES takes no blank node, and a quoted triple may hold one."""
+    is_short = sum(map(len, terms)) < _MOST_CHARACTERS
+    return is_short and not any(each.startswith(("_:", "<<")) for each in terms)
 
 
-def _conjuncts(tokens: Sequence[str]) -> Iterator[Sequence[str]]:
-    """The operands of `&&` in the constraint that these tokens start with, or else all of it."""
-    depths = [*accumulate((each == "(") - (each == ")") for each in tokens)]
-    end = next((n for n, each in enumerate(tokens) if each == ")" and not depths[n]), None)
-    if end is None:
-        return
-    start = tokens.index("(") if "(" in tokens[:end] else end
-    outer = [n for n in range(start, end) if depths[n] == 1]
-    if "".join(tokens[:start]).strip() or any(tokens[n] == "|" for n in outer):
-        yield tokens[: end + 1]
-        return
-    cuts = [start, *(n for n in outer if tokens[n] == "&"), end]
-    yield from (tokens[left + 1 : right] for left, right in pairwise(cuts))
+def _choices(expression: _Tokens, depth: int) -> list[_Choice]:
+    read = {f"?{each[1:]}" for each in expression if is_variable(each)}
+    if len(read) == 1 and _VOLATILE.isdisjoint(map(str.upper, expression)):
+        return [{read.pop(): "".join(expression)}]
+    if not (read and depth):
+        return []
+    if len(operands := _operands(expression, "|")) > 1:
+        found = [_choices(each, depth - 1) for each in operands]
+        return [_joined((each[0] for each in found), "||")] if all(found) else []
+    if len(operands := _operands(expression, "&")) > 1:
+        return _of_all(operands, depth - 1)
+    start = next(place for place, each in enumerate(expression) if each.strip())
+    end = len(_constraint(expression))
+    is_bracketed = expression[start] == "(" and end and not "".join(expression[end:]).strip()
+    return _choices(expression[start + 1 : end - 1], depth - 1) if is_bracketed else []
+
+
+def _of_all(expressions: Iterable[_Tokens], depth: int) -> list[_Choice]:
+    """The choices of expressions that must all be true."""
+    found = [choice for each in expressions for choice in _choices(each, depth)]
+    single = _joined((each for each in found if len(each) == 1), "&&")
+    return [{name: single[name]} for name in single] + [each for each in found if len(each) > 1]
+
+
+def _joined(choices: Iterable[_Choice], operator: str) -> _Choice:
+    conditions = defaultdict(list)
+    for name, condition in (item for each in choices for item in each.items()):
+        conditions[name].append(f"({condition})")
+    return {name: operator.join(each) for name, each in conditions.items()}
+
+
+def _depths(tokens: _Tokens) -> list[int]:
+    return [*accumulate((each == "(") - (each == ")") for each in tokens)]
+
+
+def _constraint(tokens: _Tokens) -> _Tokens:
+    """The tokens up to where their first bracket closes."""
+    depths = _depths(tokens)
+    return tokens[: next((n + 1 for n, t in enumerate(tokens) if t == ")" and not depths[n]), 0)]
+
+
+def _operands(tokens: _Tokens, mark: str) -> list[_Tokens]:
+    """Splits at `&&` or `||`, which come as two marks, outside all brackets."""
+    depths = _depths(tokens)
+    cuts = [
+        -1,
+        *(n for n, each in enumerate(tokens) if each == mark and not depths[n]),
+        len(tokens),
+    ]
+    return [tokens[left + 1 : right] for left, right in pairwise(cuts) if right > left + 1]

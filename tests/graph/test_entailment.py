@@ -102,26 +102,38 @@ def test_a_property_is_rewritten_wherever_it_stands_and_nowhere_else(everything,
 @pytest.mark.parametrize(
     ("constraints", "narrows"),
     [
-        ('FILTER CONTAINS(STR(?o), "order")', {"?o"}),
-        ('FILTER regex(STR($o), "#.{2,3}$") .', {"?o"}),
-        ("FILTER (isNumeric(?o) && ?o<2&&?o>=0 # ) &&\n)", {"?o"}),
-        ('FILTER (isLiteral(?o) && (CONTAINS(STR(?o), "\\n") || ?o = true))', {"?o"}),
-        ("FILTER (?o = prov:Entity || ?o = om:Table && ?p = rdf:type)", set()),
-        ("FILTER (?o IN (own:Entity, om:Table)) FILTER (?p != rdf:type)", {"?o", "?p"}),
-        ('FILTER (?s != ?o && CONTAINS(STR(?s), "#id"))', {"?s"}),
-        ("FILTER (?p IN (rdf:type, om:owns, rdfs:label) && !BOUND(?other))", {"?p"}),
-        ("FILTER (?p = rdfs:label)", {"?p"}),
-        ("FILTER (isIRI(?o) || isLiteral(?o))", {"?o"}),
-        ("FILTER (?o = om:Table && (RAND() < 2 || ?s = 1))", {"?o"}),
-        ("BIND (1 AS ?one) FILTER (?o = ?one)", set()),
-        ("FILTER (?o = om:Team && EXISTS { ?s om:owns [] })", set()),
+        ('FILTER CONTAINS(STR(?o), "order")', ["o"]),
+        ('FILTER regex(STR($o), "#.{2,3}$") .', ["o"]),
+        ("FILTER (isNumeric(?o) && ?o<2&&?o>=0 # ) &&\n)", ["o"]),
+        ('FILTER (isLiteral(?o) && (CONTAINS(STR(?o), "\\n") || ?o = true))', ["o"]),
+        ("FILTER (?o = prov:Entity || ?o = om:Table && ?p = rdf:type)", ["o"]),
+        ('FILTER (CONTAINS(STR(?s), "#id") || (CONTAINS(STR(?o), "id")) || ?p = om:owns)', ["sop"]),
+        ("FILTER (?p != rdf:type) FILTER (?o IN (own:Entity, om:Table))", ["o", "p"]),
+        ('FILTER (?s != ?o && CONTAINS(STR(?s), "#id"))', ["s"]),
+        ("FILTER (?p IN (rdf:type, om:owns, rdfs:label) && !BOUND(?other))", ["p"]),
+        ("FILTER (?p = rdfs:label)", ["p"]),
+        ("FILTER (isIRI(?o) || isLiteral(?o))", ["o"]),
+        ("FILTER (?o = om:Table && (RAND() < 2 || ?s = 1))", ["o"]),
+        ("FILTER (?o = om:Table || !BOUND(?other))", []),
+        ("FILTER (?o = om:Table || 1 < 2 || ?s = 1)", []),
+        ("FILTER ((?o = om:Table && ?p = rdf:type) = false)", []),
+        ("FILTER (!(?o = om:Table && ?p = rdf:type))", []),
+        ("BIND (1 AS ?one) FILTER (?o = ?one)", []),
+        ("FILTER (?o = om:Team && EXISTS { ?s om:owns [] })", []),
     ],
 )
 def test_a_filter_over_all_triples_tests_each_term_once(everything, constraints, narrows):
     query = f"PREFIX own: <{PREFIXES['prov']}> SELECT * {{ ?s ?p ?o {constraints} }}"
     assert_same_rows(everything, query)
     scan = rewrite(query, PREFIXES, BUILT_IN.entailment).scan
-    assert {name for name, _ in scan.probes({}, 1)} == narrows if scan else not narrows
+    assert ["".join(each).replace("?", "") for each in (scan.choices if scan else [])] == narrows
+
+
+def test_a_text_that_a_filter_lets_through_stays_text(catalog):
+    text = 'odd \\u0041 "} SERVICE <urn:x> {\t\r\n\u2028\x01 😀 '
+    load(catalog, table("orders", description=text))
+    rows = catalog.sparql('SELECT ?o { ?s ?p ?o FILTER STRSTARTS(?o, "odd ") }').rows
+    assert rows == [{"o": text}] * 2  # As dct:description, and as om:description.
 
 
 def test_a_filter_over_all_triples_may_pass_nothing_or_be_wrong(everything):

@@ -265,7 +265,7 @@ def test_results_of_the_past_have_the_names_of_that_time(site):
 def test_ontology_has_users_own_terms_and_each_can_be_queried(site, visit, a11y_problems):
     site.catalog.add_model(REPORTING)
     page = visit(site, "/ontology", extra_http_headers=site.headers)
-    dangling = "links => links.map(a => a.hash).filter(h => !document.getElementById(decodeURIComponent(h.slice(1))))"
+    dangling = "links => links.map(a => a.getAttribute('href')).filter(h => !document.getElementById(decodeURIComponent(h.slice(1))))"
     assert page.eval_on_selector_all("main a[href^='#']", dangling) == []
     page.get_by_label("Filter the terms").fill("paid by")
     expect(page.locator("article:visible h3")).to_have_text(["shop:paidBy"])
