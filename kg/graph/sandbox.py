@@ -231,7 +231,7 @@ class Sandbox:
                 if rewritten.is_open:
                     paths = self._paths_in(graph, model.entailment, limits)
                     scan = rewritten.scan
-                    narrowed = scan and self._narrowed(graph, scan, paths, work, limits)
+                    narrowed = self._narrowed(graph, scan, paths, work, limits) if scan else None
                     rewritten = rewrite(query, prefixes, model.entailment, paths, narrowed)
                 work |= {"entailed": rewritten.text, "describing": rewritten.describing}
                 return self.work(graph, work, limits)
