@@ -1,30 +1,22 @@
-"""The parts of an entity's pages: the header, the rows of its columns, and values as HTML."""
+"""The parts of an entity's pages: the header, and the rows of its columns."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-import orjson
-from markupsafe import Markup, escape
-
-from kg.model import identity, kept, names, terms
+from kg.model import identity, names
+from kg.model.captions import kinds
 from kg.model.contracts import FLAG
-from kg.model.entities import Entity, Lookup, ancestors
-from kg.model.structure import Document, Field, Kind, Structure
+from kg.model.entities import Entity, ancestors
+from kg.model.structure import Document, Kind, Structure
 from kg.operations.view import View
 
-from . import links
+from . import code
 from .wording import heading
 
 _WITH_LINEAGE = {"cg:Asset", "cg:Service"}
 IN_OWN_CELLS = ("name", "description", "tags", "dataType", "dataTypeDisplay", "taskType")
 IN_THE_TYPE = ("dataLength", "precision", "scale", "arrayDataType", "constraint", "ordinalPosition")
 _TITLES = {"schemaFields": "Fields", "mlFeatures": "Features", "schema": "Promised columns"}
-_WEB_ADDRESS = re.compile(r"https?://\S+")
-_LINE = 120
-_MOST_VALUES = 50
-_LINK = Markup('<a class="name among" href="{}">{}</a>')
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +36,21 @@ class EntityHeader:
         return self.entity.display_name
 
     @property
+    def dbt_project(self) -> str | None:
+        project: str | None = self._definition.get("dbtSourceProject")
+        return project
+
+    @property
+    def kinds(self) -> list[str]:
+        """Such as `dbt model` and `view`."""
+        node = self._definition.get("resourceType")
+        return [f"dbt {each}" if each == node else each for each in kinds(self.entity)]
+
+    @property
+    def _definition(self) -> Document:
+        return self.entity.document.get("dataModel", {}) if self.entity.type.name == "table" else {}
+
+    @property
     def has_lineage(self) -> bool:
         return not (self.entity.deleted or _WITH_LINEAGE.isdisjoint(self.entity.type.classes))
 
@@ -61,12 +68,11 @@ class EntityHeader:
 
     @property
     def tabs(self) -> list[tuple[str, str]]:
-        home, lineage = (
-            f"/entity/{self.entity.id}",
-            ["Lineage", "Impact", "Usage"] * self.has_lineage,
-        )
+        home, listings = f"/entity/{self.entity.id}", code.listings(self.entity)
+        lineage = ["Lineage", "Impact", "Usage"] * self.has_lineage
         others = [(name, f"{home}/{name.lower()}") for name in (*lineage, "History", "Sources")]
-        return [("Overview", home), *others]
+        sql = [(code.tab_name(listings), f"{home}/sql")] if listings else []
+        return [("Overview", home), *sql, *others]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +87,12 @@ class ColumnRow:
     @property
     def name(self) -> str:
         return names.join(self.path)
+
+    @property
+    def label(self) -> str:
+        """People write a column's name in their queries, but know a task by its display name."""
+        shown = None if self.structure.is_field else self.document.get("displayName")
+        return shown or self.path[-1]
 
     def ref(self, entity: Entity) -> str:
         return identity.iri(entity.id, self.path).removeprefix(identity.SCHEME)
@@ -103,7 +115,8 @@ class ColumnRow:
         return "" if document == "NULL" else document.lower().replace("_", " ")
 
     def matches(self, sought: str) -> bool:
-        return sought in f"{self.name}\n{self.document.get('description', '')}".casefold()
+        texts = (self.name, self.label, self.document.get("description", ""))
+        return sought in "\n".join(texts).casefold()
 
 
 def columns_of(entity: Entity) -> list[ColumnRow]:
@@ -126,102 +139,3 @@ def _inside(
             yield from _inside(field.inner, value[name], heading(name), (*above, name), depth)
         elif field.kind is Kind.GROUP and not field.many:
             yield from _inside(field.inner, value[name], group, above, depth)
-
-
-def _is_long(value: object) -> bool:
-    return isinstance(value, str) and (len(value) > _LINE or "\n" in value.strip())
-
-
-def link(iri: str, lookup: Lookup, *, within: str = "") -> Markup:
-    """A link to an entity or a column. A column of the entity `within` is named briefly."""
-    other, path = lookup(identity.id_of(iri)), identity.path_of(iri)
-    if other is None:
-        return Markup("(erased)")
-    name = ".".join(
-        [other.full_name] * (other.id != within or not path) + [*map(names.quote, path)]
-    )
-    return _LINK.format(links.entity(iri.removeprefix(identity.SCHEME)), name)
-
-
-def plain(value: Any) -> Markup:
-    if isinstance(value, bool):
-        return Markup("yes" if value else "no")
-    if isinstance(value, list) and not any(isinstance(each, dict | list) for each in value):
-        return Markup(", ").join(map(plain, value))
-    if isinstance(value, dict | list):
-        return Markup("<pre>{}</pre>").format(
-            orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
-        )
-    if _WEB_ADDRESS.fullmatch(text := str(value)):
-        return Markup('<a class="name among" href="{0}" rel="nofollow noreferrer">{0}</a>').format(
-            text
-        )
-    return Markup("<pre>{}</pre>").format(text.strip()) if _is_long(text) else escape(text)
-
-
-def _field_value(field: Field, held: Any, lookup: Lookup, within: str) -> Markup:
-    if field.is_reference:
-        return Markup(", ").join(link(iri, lookup, within=within) for iri in field.iris(held))
-    if not field.is_nested:
-        return plain(held)
-    pair = Markup('<span class="quiet">{}</span> {}')
-    return Markup("").join(
-        Markup("<div>{}</div>").format(
-            Markup(" · ").join(
-                pair.format(*each) for each in facts(field.inner, part, lookup, within)
-            )
-        )
-        for part in field.values(held)
-    )
-
-
-def _kept_facts(lines: list[str]) -> Iterator[tuple[str, Markup]]:
-    """The values of each kept property, and then what is kept about the things that they name."""
-    own: dict[str, list[Markup]] = {}
-    others = []
-    for line in map(kept.Line.of, lines):
-        if line.subject == kept.SELF:
-            own.setdefault(_brief(line.predicate), []).append(_kept_value(line.value))
-        else:
-            others.append(" ".join(map(_brief, line)))
-    for name, values in own.items():
-        more = [Markup("and {:,} more").format(len(values) - _MOST_VALUES)]
-        shown = values[:_MOST_VALUES] + more * (len(values) > _MOST_VALUES)
-        yield name, Markup(", ").join(shown)
-    if others:
-        yield "Described with it", Markup("<pre>{}</pre>").format("\n".join(others))
-
-
-def _brief(term: terms.Term) -> str:
-    if term.startswith(f"<{kept.BLANK}"):
-        return f"_:{term[1:].removeprefix(kept.BLANK)[:8]}"
-    return terms.shorten(term[1:-1]) if term.startswith("<") else term
-
-
-def _kept_value(value: terms.Term) -> Markup:
-    if value.startswith("<"):
-        return plain(_brief(value))
-    text, language = plain(terms.lexical(value)), value.rpartition('"')[2]
-    is_tagged = language.startswith("@")
-    return Markup('{} <span class="quiet">{}</span>').format(text, language) if is_tagged else text
-
-
-def facts(
-    structure: Structure, document: Document, lookup: Lookup, within: str, but: Collection[str] = ()
-) -> Iterator[tuple[str, Markup]]:
-    """Each field's label and value, in the schema's order. Lists of columns have a table."""
-    for name, field in structure.fields.items():
-        held = document.get(name)
-        is_hidden = field.secret or field.kind is Kind.MANAGED or name in ("toolData", *but)
-        if held is None or is_hidden or field.is_named_list:
-            continue
-        if name == kept.FIELD:
-            yield from _kept_facts(held)
-        elif name == "extension":
-            yield from facts(field.inner, held, lookup, within)
-            yield from ((k, plain(v)) for k, v in held.items() if k not in field.inner.fields)
-        elif field.is_nested and not field.many:
-            inner = facts(field.inner, held, lookup, within)
-            yield from ((f"{heading(name)}: {label.lower()}", value) for label, value in inner)
-        else:
-            yield heading(name), _field_value(field, held, lookup, within)

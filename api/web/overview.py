@@ -9,13 +9,13 @@ import msgspec
 from markupsafe import Markup
 from starlette.responses import Response
 
-from kg import HealthReport, NotFoundError, QualityReport, Usage
+from kg import Asset, HealthReport, NotFoundError, Problem, QualityReport, Usage
 from kg.model import identity, names
-from kg.model.entities import ORIGINS, Entity, inherited
+from kg.model.entities import ORIGINS, Entity, inherited, referenced
 from kg.model.forms import CREATED
 from kg.model.presentation import MISSING_EDITS, present_missing_edits
 from kg.model.search_syntax import filter_for
-from kg.model.structure import Document
+from kg.model.structure import Document, Kind
 from kg.model.types import MEMBERSHIPS
 from kg.operations.health import health_of
 from kg.operations.pages import GetPolicyFindings, GetRelated, fingerprint
@@ -26,18 +26,23 @@ from kg.operations.view import View
 from ..http import linked_data
 from ..http.calls import Call
 from ..http.parameters import Whole
-from . import entities, links, rendering
+from . import code, entities, links, rendering, values
 from .contents import USED_AS, Contents, ListPlace
 from .entities import ColumnRow, EntityHeader
 from .links import Page
+from .values import Fact, FactWriter
 
 router = rendering.router()
 
 _COLUMNS, _TESTS, _NEIGHBOURS = 200, 50, 8
 _SHOWN_APART = (
     *("name", "displayName", "description", "owners", "tags", "domains", "placeholder"),
-    *("deprecated", "deprecationNote", "replacedBy", "parent", "users"),
+    *("deprecated", "deprecationNote", "replacedBy", "parent", "users", "contractBreaches"),
+    *("serviceType", "extension.*", "dataModel.modelType", "dataModel.resourceType"),
+    *("dataModel.dbtSourceProject", "dataModel.checksum"),
 )
+_LISTED = ("charts", "dashboards", "dataModels", "assets", "queryUsedIn", "producers", "consumers")
+"""References that are much of what their entity is about, so each has a section of its own."""
 
 Few = tuple[int, Sequence[tuple[str, str, str]]]
 """How many there are, and the id, type and name of the first few."""
@@ -80,6 +85,7 @@ class Overview:
         self.contents = contents
         self.entity, self.state, self._view = entity, state, view
         self._lookup = lru_cache(None)(view.entity)
+        self._writer = FactWriter(entity, self._lookup)
         self.may_edit = is_editor and not entity.deleted
         # The contracts that name an owner, a tag or a domain are listed among its uses.
         with_contracts = entity.deleted or entity.type.name not in USED_AS
@@ -104,7 +110,10 @@ class Overview:
         )
 
     def link(self, iri: str) -> Markup:
-        return entities.link(iri, self._lookup, within=self.entity.id)
+        return self._writer.link(iri)
+
+    def short_name(self, other: Entity) -> str:
+        return values.short_name(other, self._lookup)
 
     def labels(self, holder: Document, type_name: str | None = None) -> list[Label]:
         found = ((self._lookup(identity.id_of(e["tagFQN"])), e) for e in holder.get("tags", ()))
@@ -116,21 +125,55 @@ class Overview:
 
     def nearest(self, field: str) -> list[Label]:
         return [
-            Label(found, "" if holder is self.entity else f"From {holder.full_name}")
+            Label(found, "" if holder is self.entity else f"From {holder.display_name}")
             for found, holder in inherited(self.entity, field, self._lookup)
         ]
 
     @cached_property
-    def facts(self) -> list[tuple[str, Markup]]:
+    def facts(self) -> list[Fact]:
+        entity, document = self.entity, self.entity.document
+        but = {*_SHOWN_APART, *entity.type.parent_fields, *code.fields_of(entity), *self.lists}
+        if document.get("tableType") in ("Regular", "View", "MaterializedView"):
+            but.add("tableType")  # The header says it.
+        if entity.type.name not in ("team", "user"):
+            but.discard("users")
+        return [*self._writer.facts(entity.type.structure, document, but)]
+
+    @property
+    def properties(self) -> list[Fact]:
+        return values.untyped_properties(self.entity.type.structure, self.entity.document)
+
+    @cached_property
+    def lists(self) -> dict[str, list[Entity]]:
+        """The entities that each of its `_LISTED` fields names."""
+        fields, document = self.entity.type.structure.fields, self.entity.document
+        held = (fields[name] for name in _LISTED if name in document and name in fields)
+        return {
+            field.name: referenced(self.entity, field.name, self._lookup)
+            for field in held
+            if field.kind is Kind.REFERENCE and field.many
+        }
+
+    @property
+    def is_asset(self) -> bool:
+        """Whether it is a live asset that holds no others, and so has health and usage to show."""
         entity = self.entity
-        but = (*_SHOWN_APART, *entity.type.parent_fields)
-        return [
-            *entities.facts(entity.type.structure, entity.document, self._lookup, entity.id, but)
-        ]
+        is_container = entity.type.name in ("database", "databaseSchema") or self.contents.total
+        return "cg:Asset" in entity.type.classes and not (entity.deleted or is_container)
 
     @cached_property
     def health(self) -> HealthReport | None:
         return health_of(self._view, self.entity)
+
+    def link_to(self, asset: Asset) -> Markup:
+        return self.link(identity.SCHEME + asset.id)
+
+    def sentence(self, problem: Problem) -> str:
+        """What is wrong, with the display name of the asset that caused it."""
+        cause = problem.caused_by
+        if cause and cause != problem.asset and (found := self._lookup(cause.id)):
+            problem = problem.replace(caused_by=cause.replace(full_name=found.display_name))
+        return problem.sentence
 
     @property
     def is_late(self) -> bool:
@@ -149,14 +192,13 @@ class Overview:
             *present_missing_edits(self.entity, statements, self._lookup).get(MISSING_EDITS, ())
         ]
 
-    def notes_on(self, column: ColumnRow) -> list[tuple[str, Markup]]:
-        but: tuple[str, ...] = (*entities.IN_OWN_CELLS, *entities.IN_THE_TYPE)
+    def notes_on(self, column: ColumnRow) -> list[Fact]:
+        but: tuple[str, ...] = (*entities.IN_OWN_CELLS, *entities.IN_THE_TYPE, "taskSQL")
         but += ("logicalType",) * (column.type == column.document.get("logicalType"))
+        but += ("displayName",) * (column.label == column.document.get("displayName"))
         if not column.document.keys() - {*but, "children"}:
             return []
-        return [
-            *entities.facts(column.structure, column.document, self._lookup, self.entity.id, but)
-        ]
+        return [*self._writer.facts(column.structure, column.document, but)]
 
     @cached_property
     def all_columns(self) -> list[ColumnRow]:
@@ -197,9 +239,7 @@ class Overview:
     @cached_property
     def usage(self) -> Usage | None:
         """A container's usage takes long to add up, so only its tab has that."""
-        is_asset = "cg:Asset" in self.entity.type.classes and not self.entity.deleted
-        is_shown = is_asset and not self.contents.total
-        return GetUsage(self.entity.iri).run(self._view) if is_shown else None
+        return GetUsage(self.entity.iri).run(self._view) if self.is_asset else None
 
     @cached_property
     def tests(self) -> QualityReport | None:
@@ -254,6 +294,21 @@ def overview(
 ) -> Response:
     state = PageState(column=column, find=find_, offset=offset)
     return render(call, ref, state, Editing(edit), proposed, changed)
+
+
+@router.get("/entity/{ref}/sql", role="reader")
+def sql(call: Call, ref: str, part: Whole = 0) -> Response:
+    with call.session.view() as view:
+        header = EntityHeader.of(view, view.find_entity(ref, deleted=True))
+    found = code.listings(header.entity)
+    return rendering.page(
+        call,
+        "entity/sql.html",
+        header=header,
+        tab=code.tab_name(found) if found else "SQL",
+        listings=found,
+        chosen=part if part < len(found) else 0,
+    )
 
 
 @router.get("/entity/{ref}/policies", role="reader", pool="query")
