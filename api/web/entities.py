@@ -94,6 +94,11 @@ class ColumnRow:
         shown = None if self.structure.is_field else self.document.get("displayName")
         return shown or self.path[-1]
 
+    @property
+    def inner_name(self) -> str:
+        """Its name within its list, with those of its parents."""
+        return names.join(self.path[-1 - self.depth :])
+
     def ref(self, entity: Entity) -> str:
         return identity.iri(entity.id, self.path).removeprefix(identity.SCHEME)
 

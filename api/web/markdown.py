@@ -10,6 +10,8 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 
 _SAFE_LINK = re.compile(r"https?://|mailto:|#|/(?![/\\])", re.IGNORECASE)
+_MENTION = "urn:li:"
+"""DataHub writes a mention as a link to its own id. Only the link's text is shown."""
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.;:'()/%?-]|(?<=[^\W_])_(?=[^\W_]))*")
 """Most descriptions hold no Markdown at all."""
 _LONGEST = 100_000
@@ -19,12 +21,14 @@ _HEADINGS_ABOVE = 2
 
 class _Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:  # noqa: N802
-        return bool(_SAFE_LINK.match(url))
+        return bool(_SAFE_LINK.match(url)) or url.startswith(_MENTION)
 
 
 def _image(renderer: Any, tokens: Sequence[Token], index: int, *_: object) -> str:
     address = str(tokens[index].attrs["src"])
     label = escape(tokens[index].content or address)
+    if address.startswith(_MENTION):
+        return label
     return f'<a href="{escape(address)}" rel="nofollow noreferrer">{label}</a>'
 
 
@@ -40,8 +44,12 @@ def _rendered(text: str) -> Markup:
         if token.type.startswith("heading_"):
             level = levels.setdefault(token.tag, _HEADINGS_ABOVE + 1 + len(levels))
             token.tag = f"h{min(level, 6)}"
-        for link in (each for each in token.children or () if each.type == "link_open"):
-            link.attrs["rel"] = "nofollow noreferrer"
+        is_mention = False
+        for each in token.children or ():
+            if each.type == "link_open":
+                is_mention = str(each.attrs["href"]).startswith(_MENTION)
+                each.attrs["rel"] = "nofollow noreferrer"
+            each.hidden = is_mention and each.type in ("link_open", "link_close")
     return Markup(_parser.renderer.render(tokens, _parser.options, {}))
 
 

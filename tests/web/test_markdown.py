@@ -33,3 +33,8 @@ def test_description_is_markdown_and_nothing_more(text, html):
 def test_fast_path_for_plain_text_changes_nothing(text):
     in_full = markdown(f"{text.strip()}\n")  # A line end is never plain.
     assert str(markdown(text.strip())).replace("&#39;", "'").strip() == str(in_full).strip()
+
+
+def test_a_datahub_mention_shows_only_its_text():
+    text = "[@orders](urn:li:dataset:(a,b)) ![c](urn:li:x) [d](/e)"
+    assert markdown(text) == '<p>@orders c <a href="/e" rel="nofollow noreferrer">d</a></p>\n'
