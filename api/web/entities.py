@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kg.model import identity, names
-from kg.model.captions import kinds
-from kg.model.contracts import FLAG
+from kg.model.captions import kinds, name_of
+from kg.model.contracts import CONTRACT, FLAG
 from kg.model.entities import Entity, ancestors
 from kg.model.structure import Document, Kind, Structure
 from kg.operations.view import View
@@ -33,7 +33,7 @@ class EntityHeader:
 
     @property
     def title(self) -> str:
-        return self.entity.display_name
+        return name_of(self.entity)
 
     @property
     def dbt_project(self) -> str | None:
@@ -61,7 +61,11 @@ class EntityHeader:
         known = (
             ("deleted", "bad", self.entity.deleted),
             ("deprecated", "warn", document.get("deprecated")),
-            ("breaks a contract", "bad", document.get(FLAG)),
+            (
+                "broken" if self.entity.type.name == CONTRACT else "breaks a contract",
+                "bad",
+                document.get(FLAG),
+            ),
             ("placeholder", "", document.get("placeholder")),
         )
         return [(mark, tone) for mark, tone, applies in known if applies]
@@ -91,8 +95,8 @@ class ColumnRow:
     @property
     def label(self) -> str:
         """People write a column's name in their queries, but know a task by its display name."""
-        shown = None if self.structure.is_field else self.document.get("displayName")
-        return shown or self.path[-1]
+        is_task = self.structure.rdf_class == "cg:Task"
+        return (self.document.get("displayName") if is_task else None) or self.path[-1]
 
     @property
     def inner_name(self) -> str:

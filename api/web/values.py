@@ -9,6 +9,7 @@ import orjson
 from markupsafe import Markup, escape
 
 from kg.model import identity, kept, names, terms
+from kg.model.captions import name_of
 from kg.model.entities import Entity, Lookup, ancestors
 from kg.model.structure import Document, Field, Kind, Structure
 
@@ -25,6 +26,7 @@ _FOLD = Markup('<details class="more"><summary>{:,} more</summary>{}</details>')
 _OWN_LABELS = {
     "dataModel.path": "Defined in",
     "dataModel.uniqueId": "dbt ID",
+    "entity": "Applies to",
     "sourceUrl": "Open in its tool",
     "tableConstraints": "Keys",
     "tablePartition": "Partitioning",
@@ -39,7 +41,7 @@ def short_name(entity: Entity, lookup: Lookup) -> str:
     """Its display name. That of a tag or a term says little without its group."""
     is_label = entity.type.name in ("tag", "glossaryTerm")
     line = [entity, *(ancestors(entity, lookup) if is_label else ())]
-    return ".".join(each.display_name for each in reversed(line))
+    return ".".join(map(name_of, reversed(line)))
 
 
 def link(iri: str, lookup: Lookup, *, within: str = "") -> Markup:

@@ -40,6 +40,10 @@ _LABELS = {
     "uniqueId": "Unique ID",
 }
 _TIME_UNITS = (("day", 86_400_000), ("hour", 3_600_000), ("minute", 60_000), ("second", 1000))
+_PERIOD = re.compile(
+    r"P((?P<year>\d{1,9})Y)?((?P<month>\d{1,9})M)?((?P<week>\d{1,9})W)?((?P<day>\d{1,9})D)?"
+    r"(T((?P<hour>\d{1,9})H)?((?P<minute>\d{1,9})M)?((?P<second>\d{1,9})S)?)?"
+)
 _DURATIONS = ("retentionTime", "duration")
 _SIZES = ("retentionSize", "maximumMessageSize", "byteSize", "size")
 _TIMES = ("queryDate", "updatedAt", "timestamp")
@@ -123,7 +127,16 @@ def in_words(value: object, field: str = "", type_name: str = "") -> str:
         return "yes" if value else "no"
     if isinstance(value, int | float):
         return _number(value, field, type_name)
+    if field == "retentionPeriod":
+        return _period(str(value))
     return choice(str(value)) if field in _CHOICES else str(value)
+
+
+def _period(text: str) -> str:
+    """An ISO 8601 duration: `P1Y6M` is `1 year 6 months`. Other text stays as it is."""
+    found = _PERIOD.fullmatch(text)
+    amounts = found.groupdict().items() if found else ()
+    return " ".join(counted(int(amount), unit) for unit, amount in amounts if amount) or text
 
 
 def _number(value: float, field: str, type_name: str) -> str:

@@ -1,10 +1,14 @@
 """How an entity is introduced to a person: its name, what it is, and where it lives."""
 
+import re
+
 from kg.model.entities import Entity, Lookup, ancestors
 from kg.model.foreign import platforms
 from kg.model.names import words
 from kg.results import JsonStruct
 
+_HASH = re.compile(r"[0-9a-f]{32,}")
+_QUERY_START = 48
 _VIEWS = {
     "View": "view",
     "SecureView": "view",
@@ -31,11 +35,20 @@ def caption(entity: Entity, lookup: Lookup) -> Caption:
     return Caption(
         entity.id,
         entity.type.name,
-        entity.display_name,
+        name_of(entity),
         kinds(entity),
         tuple(each.display_name for each in line[:-1]),
         _platform(outermost) if is_service else None,
     )
+
+
+def name_of(entity: Entity) -> str:
+    """Its display name. A query that is named by its hash is known by how it starts."""
+    name = entity.display_name
+    if entity.type.name != "query" or not _HASH.fullmatch(name):
+        return name
+    text = " ".join(entity.document.get("query", name)[:1000].split())
+    return text if len(text) <= _QUERY_START else f"{text[:_QUERY_START].rstrip()}…"
 
 
 def kinds(entity: Entity) -> tuple[str, ...]:

@@ -79,6 +79,8 @@ def read(shared_server):
         ("totals", "totals materialized view Postgres", "MaterializedView"),
         ("totals", "Directly upstream Edit Best sellers", "4a3af1dd"),
         ("wh.db.public.orders", "1 of 1 test passed", "PRIMARY_KEY"),
+        ("wh.db.public.orders", "Retention period 7 years", "P7Y"),
+        ("wh.db.public.orders", "select * from orders", "modelType"),
         ("kafka.weekly", "Retention time 7 days Maximum message size 1 MB", "604800000"),
         ("bi.8bfe7483", "Charts 1 Best sellers", "4a3af1dd"),
         ("team:g17", "Members 1 Edit Person 2", "u2"),
@@ -95,7 +97,7 @@ def test_overview_speaks_a_readers_words(read, ref, said, unsaid):
 def test_no_type_shows_the_name_of_a_field_or_a_raw_value(catalog, read):
     hits = catalog.search("*", limit=500).hits
     assert len({hit.type for hit in hits}) > 30
-    raw = r"\b(?:[a-z]+[A-Z]\w+|[A-Z]+_[A-Z_]+|\d{7,}|P\d+D)\b"
+    raw = r"\b(?:[a-z]+[A-Z]\w+|[A-Z]+_[A-Z_]+|\d{7,}|P\d+[YD]|[0-9a-f]{32})\b"
     found = {hit.full_name: re.findall(raw, read(hit.id)) for hit in hits}
     assert {name: words for name, words in found.items() if words} == {}
 
