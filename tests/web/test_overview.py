@@ -128,7 +128,7 @@ def test_columns_stay_whole_and_sql_is_copied(shared_server, visit, a11y_problem
         const range = new Range();
         range.selectNode(text);
         return range.getClientRects().length;
-    })"""  # noqa: E501
+    })"""
     assert set(page.eval_on_selector_all(".columns tbody a", lines_of_each_word)) == {1}
     assert page.eval_on_selector("#columns .scrolling", "e => e.scrollWidth <= e.clientWidth")
     edit = page.get_by_label(f"Edit the description of {LONG}")
