@@ -42,7 +42,7 @@ _SHOWN_APART = (
     *("dataModel.dbtSourceProject", "dataModel.checksum"),
 )
 _LISTED = ("charts", "dashboards", "dataModels", "assets", "queryUsedIn", "producers", "consumers")
-"""References that are much of what their entity is about, so each has a section of its own."""
+"""The fields whose references have a section of their own."""
 
 Few = tuple[int, Sequence[tuple[str, str, str]]]
 """How many there are, and the id, type and name of the first few."""
