@@ -9,10 +9,13 @@ TOOLS := datahub dbt fakesnow oidc openmetadata schemathesis
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-queries benchmark-registry benchmark-sheets lock
+.PHONY: demo screenshot test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-queries benchmark-registry benchmark-sheets lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
+
+screenshot: .venv/installed-dev
+	$(BIN)/python docs/screenshot.py
 
 # The quick tests make thousands of stores, which is cheaper in memory, if 2 GB are free there.
 MEMORY = $(shell df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 && $$4 > 2000000 {print $$6}')
