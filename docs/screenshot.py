@@ -17,7 +17,7 @@ def take(url: str) -> bytes:
     with sync_playwright() as playwright:
         program = shutil.which("chromium") or shutil.which("google-chrome")
         browser = playwright.chromium.launch(executable_path=program, args=["--no-proxy-server"])
-        page = browser.new_page(viewport={"width": 1600, "height": 900}, reduced_motion="reduce")
+        page = browser.new_page(viewport={"width": 1600, "height": 800}, reduced_motion="reduce")
         answer = page.goto(url, wait_until="networkidle")
         if not (answer and answer.ok):
             sys.exit(f"{url} does not open.")

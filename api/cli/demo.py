@@ -63,7 +63,7 @@ _WELCOME = """The sample is at {url}
 It is a made-up coffee roastery. Some places to start:
 
   {url}/entity/marts.orders
-  {url}/entity/marts.orders/lineage?column=revenue
+  {url}/entity/customer_value/lineage?column=email
   {url}/entity/stg_order_items/impact?column=revenue
 
 Change what you like. Ctrl+C stops it, and nothing is kept."""
