@@ -184,7 +184,7 @@ def test_a_traced_column_leads_to_its_impact_and_back(site, visit):
     page = visit(site, "/entity/daily_revenue/lineage?column=revenue")
     link(page, "Trace fact_orders.amount").click()
     expect(page.get_by_role("status")).to_contain_text("The path of fact_orders.amount")
-    page.get_by_role("link", name="Impact by owner").click()
+    page.get_by_role("link", name="See its impact").click()
     expect(page.locator("h1")).to_have_text("fact_orders")
     expect(page.locator("h2").first).to_contain_text("depend on amount")
     page.get_by_role("link", name="Trace it").click()
