@@ -14,7 +14,7 @@ IN_ORDER = sorted(CHARTS, key=str.casefold)
 
 @pytest.fixture(scope="module")
 def shop(shared_server):
-    """The charts' names are in another order than their display names, and one is a dashboard's."""
+    """The charts' names are in another order than their display names."""
     named = {"owners": ["analytics"], "tags": ["Tier.Tier4"], "domains": ["Charts"]}
     with Catalog.connect(shared_server.url) as catalog:
         load(catalog, SHOP, [entity("domain", "Charts"), entity("dataProduct", "Menu")])
@@ -139,7 +139,9 @@ def test_the_tree_loads_as_it_opens_and_a_list_filters_as_one_types(shop, visit,
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.goto("/entity/tableau")
+    page.get_by_role("button", name="Filters").click()
     page.get_by_label("Kind").select_option("dashboard")
+    page.get_by_role("button", name="Close").click()
     expect(page.locator("tbody .entity")).to_have_text(["Summary"])
     assert a11y_problems(page) == []
     page.goto("/browse")
