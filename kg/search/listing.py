@@ -22,7 +22,6 @@ class IndexLister:
         return int(self._searcher.search(query, 1, count=True).count)  # type: ignore[attr-defined]
 
     def count_with(self, field: str, value: str) -> int:
-        """Tantivy knows how many entities have one term, and need not go through them."""
         return self.count(Query.term_query(schema(), field, value, "basic"))
 
     def projects(self) -> dict[str, int]:
