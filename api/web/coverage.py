@@ -7,7 +7,6 @@ from starlette.responses import Response
 
 from kg import DayCoverage, UsageError
 from kg.model.coverage import MEASURES, TREND_DAYS, Measure
-from kg.model.filters import Selection
 from kg.model.groups import filter_value
 from kg.operations.coverage import GetCoverage
 from kg.operations.personal_data import FindPersonalData
@@ -52,7 +51,6 @@ def coverage(
             measures=MEASURES,
             lines={each: _line(report.trend, of, each) for each in MEASURES},
             days=days,
-            titles=team_titles(call),
             windows=sorted({*_WINDOWS, days}),
             **shared,
         )
@@ -80,13 +78,6 @@ def coverage(
         changed=changed,
         **shared,
     )
-
-
-def team_titles(call: Call) -> dict[str, str]:
-    """Display names by full name. A team that came from another catalog may be named by an id."""
-    with call.session.view() as view:
-        teams = view.every(Selection("team", having="displayName"))
-        return {t.full_name: title for t in teams if (title := t.document.get("displayName"))}
 
 
 def _line(trend: list[DayCoverage], of: str, measure: Measure) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from starlette.responses import Response
 
 from kg import AuditEntry, CatagraphError, DeniedError, UsageError
-from kg.model.proposals import STATES, SUBJECT, Effect, Proposal, State, Verb, fingerprint
+from kg.model.audit import PROTOCOLS
+from kg.model.proposals import STATES, SUBJECT, Effect, State, Verb, fingerprint
 from kg.operations.approvals import (
     DecideProposal,
     GetBareProposal,
@@ -70,16 +71,10 @@ def proposals(call: Call, state: Literal[State, "all"] = "open", offset: Whole =
         "governance/proposals.html",
         state=state,
         states=[*STATES, "all"],
-        changed_by=_changed_by,
         proposals=Page.of(
             found, offset, _PROPOSALS, lambda n: links.to("/proposals", state=state, offset=n)
         ),
     )
-
-
-def _changed_by(proposal: Proposal) -> list[str]:
-    """The fields that a proposal updates, and what else it does, such as "deleted"."""
-    return [*dict.fromkeys(name for e in proposal.effects for name in e.fields or [e.kind])]
 
 
 @router.get("/proposals/{number}", role="reader", pool="projected")
@@ -182,13 +177,14 @@ def audit_log(
         status, error = status_of(wrong), str(wrong)
     with call.session.view() as view:
         listed = found.entries if found else []
-        entries = [(each, _audit_url(view, each), _declined(view, each)) for each in listed]
+        entries = [_shown_entry(view, each) for each in listed]
     return rendering.page(
         call,
         "governance/audit.html",
         status,
         given=given,
         actions=ReadAudit.actions,
+        protocols=PROTOCOLS,
         entries=entries,
         cursor=found and found.cursor,
         before=before,
@@ -208,12 +204,20 @@ def _audit_file(call: Call, wanted: ReadAudit, form: csv_files.AuditFormat) -> S
     return Stream(produce)
 
 
-def _declined(view: View, entry: AuditEntry) -> list[_ShownEffect]:
+class _ShownEntry(NamedTuple):
+    entry: AuditEntry
+    address: str | None
+    proposed: list[Effect]
+    declined: list[_ShownEffect]
     """What a rejected or withdrawn proposal would have changed, which no other entry shows."""
-    if entry.action not in ("proposal.rejected", "proposal.withdrawn") or not entry.subject:
-        return []
-    found = GetBareProposal(int(entry.subject.removeprefix("proposal:"))).run(view)
-    return _shown_effects(view, found.effects[:_EFFECTS_OF_ENTRY])
+
+
+def _shown_entry(view: View, entry: AuditEntry) -> _ShownEntry:
+    number = entry.proposed and (entry.subject or "").removeprefix("proposal:")
+    effects = GetBareProposal(int(number)).run(view).effects if number else []
+    is_declined = entry.action in ("proposal.rejected", "proposal.withdrawn")
+    declined = _shown_effects(view, effects[:_EFFECTS_OF_ENTRY]) if is_declined else []
+    return _ShownEntry(entry, _audit_url(view, entry), effects, declined)
 
 
 def _audit_url(view: View, entry: AuditEntry) -> str | None:

@@ -13,7 +13,6 @@ from .. import csv_files
 from ..http.calls import Call
 from ..http.parameters import Whole
 from . import rendering
-from .coverage import team_titles
 
 router = rendering.router()
 
@@ -36,7 +35,6 @@ def policy_scores(
         chosen={"team": team, "domain": domain},
         filter_value=filter_value,
         scored=scored,
-        titles=team_titles(call),
         defined=defined,
         ready_made=ready_made_policies(),
     )

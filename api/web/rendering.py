@@ -80,6 +80,8 @@ def _environment() -> "Environment":
         "size": wording.size,
         "choice": wording.choice,
         "field_path": wording.field_path,
+        "changes": wording.changes,
+        "column": wording.column,
         "in_words": wording.in_words,
         "counted": counted,
         "number": "{:,}".format,
@@ -107,7 +109,10 @@ class _Captions:
         return self._views.enter_context(self._call.session.view(snapshot=False))
 
     def of(self, ref: Caption | Entity | str, type_name: str = "") -> Caption | None:
-        """Text is an id or an IRI, or a full name with its type or a class such as `cg:Owner`."""
+        """Text is an id or an IRI, or a full name with its type or a class such as `cg:Owner`.
+
+        With the type `email`, it is a user's address. `None` if nothing has it.
+        """
         if isinstance(ref, Caption):
             return ref
         entity = ref if isinstance(ref, Entity) else self._find(ref, type_name)
@@ -117,6 +122,8 @@ class _Captions:
         entity_id = identity.parse_id(ref.partition("#")[0])
         if entity_id and (entity := self._lookup(entity_id)):
             return entity
+        if type_name == "email":
+            return next(iter(self._view.users_at(ref.casefold())), None) if "@" in ref else None
         named = self._view.named(ref) if type_name else ()
         return next((e for e in named if type_name in (e.type.name, *e.type.classes)), None)
 

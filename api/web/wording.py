@@ -1,13 +1,16 @@
 """Stored names and values in the words that a page shows."""
 
 import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
 
 from markupsafe import Markup, escape
 
+from kg.model import identity
 from kg.model.captions import Caption
-from kg.model.names import counted, split, words
+from kg.model.names import counted, first_few, join, split, words
+from kg.model.proposals import Effect, changed_fields
 
 _JOINT = re.compile(r"(?<=[._])(?=[^._])")
 _SHORT = 20
@@ -64,6 +67,12 @@ _MEMBERS = {
     "extension": "custom property",
 }
 """What follows one of these in a field's path is a user's own name."""
+_SPELLINGS = {
+    "JSON": "JSON",
+    "READONLY": "Read-only",
+    "READONLY_OVERRIDE": "Read-only, with override",
+    "READWRITE": "Read and write",
+}
 _HARMLESS = ("None", "NonSensitive")
 
 
@@ -84,8 +93,22 @@ def field_path(path: str) -> str:
     return _capitalised(": ".join(said))
 
 
+def changes(effects: Iterable[Effect]) -> str:
+    """The fields that a proposal updates, and what else it does, such as `Deleted`."""
+    paths = (path for e in effects for path in e.fields or changed_fields(e) or [e.kind.value])
+    return first_few([*map(field_path, dict.fromkeys(paths))], 4)
+
+
+def column(ref: object) -> str:
+    """The name of the column that an id or an IRI means. Empty for any other reference."""
+    is_column = isinstance(ref, str) and "#" in ref and identity.parse_id(ref.partition("#")[0])
+    return join(identity.path_of(str(ref))) if is_column else ""
+
+
 def choice(value: str) -> str:
     """`PRIMARY_KEY` is `Primary key`, and `MaterializedView` is `Materialized view`."""
+    if value in _SPELLINGS:
+        return _SPELLINGS[value]
     is_abbreviation = value.isupper() and len(value) <= 3
     spelt = words(value.replace("_", " ")).replace("power bi", "Power BI ").replace("  ", " ")
     return value if is_abbreviation else _capitalised(spelt.strip())

@@ -109,6 +109,9 @@ class View:
     def named(self, full_name: str) -> list[Entity]:
         return self.ledger.named(full_name)
 
+    def users_at(self, address: str) -> list[Entity]:
+        return self.ledger.users_at(address)
+
     def ending_like(self, name: str) -> list[Entity]:
         return self.ledger.ending_like(name)
 

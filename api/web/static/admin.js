@@ -4,17 +4,8 @@
 const outcome = document.querySelector("[data-outcome-of]");
 if (outcome) history.replaceState(null, "", outcome.dataset.outcomeOf);
 
-const secret = document.getElementById("secret");
-if (secret) {
-  const copy = secret.querySelector("button");
-  copy.hidden = !navigator.clipboard; // Over plain HTTP, only localhost has it.
-  copy.addEventListener("click", async () => {
-    await navigator.clipboard.writeText(secret.querySelector("code").textContent);
-    copy.textContent = "Copied";
-  });
-  // A browser may keep a page in memory for its Back button, whatever the headers say.
-  addEventListener("pagehide", () => secret.remove());
-}
+// A browser may keep a page in memory for its Back button, whatever the headers say.
+addEventListener("pagehide", () => document.getElementById("secret")?.remove());
 
 for (const input of document.querySelectorAll("[data-fills]")) {
   input.closest("label").hidden = false;
