@@ -76,20 +76,20 @@ def test_steward_goes_from_a_figure_to_the_column_to_fix(filled, visit, a11y_pro
     page.get_by_role("link", name="105 missing").first.click()
     expect(page.get_by_role("heading", name="105 columns with no description")).to_be_visible()
     assert a11y_problems(page) == []
-    page.get_by_role("link", name="wh.db.public.wide.c7", exact=True).click()
+    page.get_by_role("link", name="wide.c7", exact=True).click()
     expect(page.locator("#column")).to_contain_text("c7")
 
 
 def test_personal_data_says_where_it_came_from(filled):
-    origin = f"wh.db.public.people.{MARKUP}"
+    origin = f"people.{MARKUP}"
     rows = [
-        row.replace("wh.db.public.", "") for row in rows_of(filled, "/personal-data?service=wh")
+        row.replace(" wh / db / public", "") for row in rows_of(filled, "/personal-data?service=wh")
     ]
     assert rows == [
-        "hashed.to table PII.NonSensitive Tagged here Made from checked.id No owner",
-        f"mail.to table PII.Sensitive From people.{MARKUP} No owner",
-        f"people.{MARKUP} table PII.Sensitive Tagged here No owner",
-        f"sent.to table PII.Sensitive From people.{MARKUP} By way of mail.to No owner",
+        "hashed.to PII.NonSensitive Tagged here Made from checked.id No owner",
+        f"mail.to PII.Sensitive From people.{MARKUP} No owner",
+        f"people.{MARKUP} PII.Sensitive Tagged here No owner",
+        f"sent.to PII.Sensitive From people.{MARKUP} By way of mail.to No owner",
     ]
     links = re.findall(r'href="([^"]*)">(\d+) cop', text_of(filled, "/personal-data"))
     assert [len(rows_of(filled, address)) for address, _ in links] == [int(n) for _, n in links]
@@ -103,7 +103,7 @@ def test_copy_is_still_listed_when_its_origin_has_gone(server):
         load(catalog, people, table("mail", "to"), edge("people", "mail", {"to": ["email"]}))
         catalog.delete("people")
     [row] = rows_of(server, "/personal-data")
-    assert "mail.to table PII.Sensitive From wh.db.public.people.email gone" in row
+    assert "mail.to wh / db / public PII.Sensitive From wh.db.public.people.email gone" in row
 
 
 def test_other_catalogs_tags_and_terms_mark_personal_data(server):
@@ -123,7 +123,8 @@ def test_other_catalogs_tags_and_terms_mark_personal_data(server):
             table("u", *({"name": f"c{n}", "tags": [t]} for n, t in enumerate(others))),
         )
     rows = rows_of(server, "/personal-data")
-    assert [re.search("table (.*) Tagged here", row)[1] for row in rows] == marks + terms
+    shown = [*marks[:-1], "dbt.Has PII", "Email", "Work", "Phone No"]
+    assert [re.search("public (.*) Tagged here", row)[1] for row in rows] == shown
     assert "may be missing here" in text_of(server, "/personal-data")
     assert len(rows_of(server, "/personal-data?tag=Words.Email")) == 2
 
@@ -153,7 +154,7 @@ def test_steward_fixes_many_from_the_lists(server, visit):
         )
         catalog.add_policy("ownership", mode="audit")
     page = visit(server, "/coverage?missing=owner&offset=100")
-    apply("Owners", "g17")
+    apply("Owners", "Growth")
     expect(page.get_by_role("status")).to_contain_text("Saved for the 2")
     expect(page.get_by_role("heading", name="100 assets with no owner")).to_be_visible()
     expect(page.get_by_role("row")).to_have_count(101)
@@ -166,14 +167,16 @@ def test_steward_fixes_many_from_the_lists(server, visit):
 
 def test_steward_filters_personal_data_and_violations(filled, visit, a11y_problems):
     page = visit(filled, "/personal-data", **NARROW)
+    page.get_by_role("button", name="Filters").click()
     page.get_by_label("Service").fill("wh")
     page.get_by_label("Tag").select_option("PII.Sensitive")
-    page.get_by_role("button", name="Filter").click()
+    page.get_by_role("button", name="Filter", exact=True).click()
     expect(page.get_by_role("heading", name="in 3 places, in 3 assets")).to_be_visible()
     assert a11y_problems(page) == []
     page.get_by_role("link", name="Policies").click()
+    page.get_by_role("button", name="Filters").click()
     page.get_by_role("combobox", name="Team").select_option("analytics")
-    page.get_by_role("button", name="Filter").click()
+    page.get_by_role("button", name="Filter", exact=True).click()
     violations = page.get_by_role("region", name="Violations")
     expect(violations.get_by_role("row")).to_have_count(6)
     expect(violations).not_to_contain_text("ownership")

@@ -71,10 +71,12 @@ def test_owner_reads_the_difference_and_approves(c, browse, a11y_problems):
     number = propose(c, MARKUP)
     page = browse(c.olga, "editor", "/proposals")
     assert a11y_problems(page) == []
-    page.get_by_role("link", name=f"#{number} {c.orders}").click()
+    page.get_by_role("link", name=f"#{number} orders").click()
     expect(page.locator("del")).to_have_text("Old.")
     expect(page.locator("ins")).to_have_text(MARKUP)
-    expect(page.get_by_role("region", name="Impact").get_by_role("link")).to_have_text(c.leads)
+    expect(page.get_by_role("region", name="Impact").get_by_role("link")).to_have_text(
+        ["leads", c.eve]
+    )
     assert a11y_problems(page) == []
     page.get_by_label("Comment").fill(f"Fine.\n{MARKUP}")
     page.keyboard.press("Tab")
@@ -162,8 +164,8 @@ def test_scores_lead_to_violations_and_say_when_those_are_cut(c, browse, a11y_pr
     page.get_by_role("link", name="no-drafts").first.click()
     links = page.get_by_role("region", name="Violations").get_by_role("link")
     expect(links).to_have_count(23)
-    assert sorted(links.all_inner_texts()) == sorted(names)
-    assert links.first.get_attribute("href").startswith(f"/entity/table:{c.schema}.%3Cimg")
+    assert sorted(links.all_inner_texts()) == sorted(f"{MARKUP}{n}" for n in range(23))
+    assert links.first.get_attribute("href") in {f"/entity/{c.admin.get(n)['id']}" for n in names}
 
 
 def test_scores_of_a_large_catalog_are_kept_and_say_so(server):
@@ -182,16 +184,16 @@ def test_scores_of_a_large_catalog_are_kept_and_say_so(server):
         again = page(re.search('href="(.*?)">Score again', page())[1])
         assert "981 more" in again and again == page()
         catalog.add_policy("naming", mode="audit")
-        assert ">naming<" in page() and ">bi.d0<" in page()
+        assert ">naming<" in page() and ">d0<" in page()
         catalog.delete("bi.d0", hard=True)
-        assert ">bi.d0<" not in page()
+        assert ">d0<" not in page()
 
 
 def test_rules_name_who_approves_and_who_is_limited(c, browse, a11y_problems):
     c.admin.set_limit(f"team:{c.payments}", services=[c.service], subjects=[MARKUP])
     text = c.http("rita", "reader").get("/rules").text
-    assert text.count(f'href="/entity/team:{c.payments}"') == 2
-    assert f">{c.finance}</a>" in text and f">{c.service}</a>" in text
+    assert text.count(f'href="/entity/{c.admin.get(c.payments)["id"]}"') == 2
+    assert f">{c.finance}</span></a>" in text and f">{c.service}</span></a>" in text
     assert html.escape(MARKUP) in text
     assert a11y_problems(browse("rita", "reader", "/rules")) == []
 
@@ -226,7 +228,9 @@ def test_any_two_versions_of_a_subject_are_compared(c, browse, a11y_problems):
     page.get_by_role("link", name=f"paid{c.n}-value").click()
     expect(page.locator(".gone")).to_have_text(['"name": "b",'])
     expect(page.locator(".come")).to_have_text(['"name": "c",'])
-    expect(page.locator(".traits dd")).to_have_text(["BACKWARD", "READWRITE", f"kafka.paid{c.n}"])
+    expect(page.locator(".traits dd")).to_have_text(
+        ["Backward", "Read and write", re.compile(f"^paid{c.n} .*kafka$")]
+    )
     assert a11y_problems(page) == []
     page.locator("select[name=from]").select_option("1")
     page.get_by_role("button", name="Compare").click()
@@ -250,7 +254,9 @@ def test_each_listed_subject_opens(c):
     assert listed(name="many", deleted=True, offset=50) == [("/subjects/many50", "many50")]
     for part in ("..", "a/b?#%", "<b>", "many00"):
         [(address, name)] = listed(name=part, deleted=True)
-        assert name == html.escape(part) and f"<h1>{name}</h1>" in http.get(address).text
+        assert name == html.escape(part) and f"<h1>{name}</h1>" in http.get(address).text.replace(
+            "<wbr>", ""
+        )
     for address in (
         "/subjects/none",
         "/subjects/many01?from=7",
@@ -289,12 +295,12 @@ def test_proposal_is_listed_by_its_field_and_its_notice_goes_with_the_decision(c
     number, http = propose(c, "Shorter."), c.http("root", "admin")
     pages = [f"{p}?proposed={number}" for p in (f"/entity/{c.orders}", "/search", "/new/team")]
     row = http.get("/proposals").text.partition(f"#{number} ")[2].partition("</tr>")[0]
-    assert ">description</td>" in row
+    assert ">Description</td>" in row
     assert all("so it is now" in http.get(each).text for each in pages)
     c.catalog(c.olga).reject_proposal(number, comment="Keep it.")
     assert not any("so it is now" in http.get(each).text for each in pages)
     log = http.get("/audit", params={"entity": c.orders, "action": "rejected"}).text
-    assert all(each in log for each in (c.orders, "Keep it.", "<ins>Shorter"))
+    assert all(each in log for each in ("orders: Description", "Keep it.", "<ins>Shorter"))
 
 
 def test_refusal_says_its_cause_once_and_names_the_tables(c):
@@ -327,7 +333,7 @@ def test_subject_shows_its_consumers_and_impact_and_its_letters(c):
         http.ok("POST", f"/registry/subjects/{subject}/versions", {"schema": schema})
     text = http.get(f"/subjects/sent{c.n}-value").text.replace("<wbr>", "")
     consumers = re.search("Consumers</dt>(.*?)</dd>", text)[1]
-    assert c.orders in consumers and c.leads not in consumers
-    assert "Impact: 2 dependants" in text and f"<td>{c.eve}</td>" in text
+    assert ">orders<" in consumers and "leads" not in consumers
+    assert "Impact: 2 dependants" in text and f"<span>{c.eve}</span>" in text
     assert r"ä😀 \\u00e4 \u202e" in text
     assert "not known who reads" in http.get(f"/subjects/lone{c.n}").text

@@ -52,10 +52,10 @@ def test_an_owner_sees_a_proposal_and_its_author_the_outcome(c, browse, a11y_pro
     with pytest.raises(ProposedError):
         c.catalog(c.eve).edit(c.orders, description="New.")
     page = browse(c.olga, "editor", f"/entity/{c.orders}")
-    expect(page.get_by_label("Pending changes")).to_contain_text(f"(description), by {c.eve}")
+    expect(page.get_by_label("Pending changes")).to_contain_text(f"Description, by {c.eve}")
     assert a11y_problems(page) == []
     page.get_by_role("link", name="Inbox 1").click()
-    page.get_by_role("link", name=c.orders).click()
+    page.get_by_role("link", name="orders").click()
     page.get_by_role("button", name="Approve").click()
     expect(page.locator("header").get_by_role("link", name="Inbox")).to_have_text("Inbox")
     own = c.http(c.eve).get("/inbox").text
@@ -79,7 +79,7 @@ def test_an_admin_adds_and_removes_a_channel(c, browse, a11y_problems, url):
     page.get_by_label("URL").fill(url)
     page.get_by_label("Private networks").fill("127.0.0.1")
     page.get_by_role("button", name="Add the channel").click()
-    expect(page.get_by_role("row", name="mail")).to_contain_text(f"team:{c.payments}")
+    expect(page.get_by_role("row", name="mail")).to_contain_text(c.payments)
     assert a11y_problems(page) == []
     page.get_by_role("button", name="Remove mail").click()
     expect(page.get_by_role("table")).to_have_count(0)
