@@ -30,7 +30,7 @@ from ..http.calls import Call
 from ..http.page_requests import FIELD
 from ..http.parameters import convert, parse_query
 from ..http.routing import Router
-from . import links, refusals, static, wording
+from . import links, marks, refusals, static, wording
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -91,6 +91,8 @@ def _environment() -> "Environment":
         "quoted": names.quote,
         "segment": links.segment,
         "excerpt": excerpt,
+        "marked_excerpt": marks.marked_excerpt,
+        "marked_name": marks.marked_name,
         "breakable": wording.breakable,
     }
     return environment

@@ -1,6 +1,7 @@
 """Search, with its facets and suggestions."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated
@@ -8,8 +9,9 @@ from typing import Annotated
 import msgspec
 from starlette.responses import Response
 
-from kg import SearchResult, UsageError
+from kg import Hit, SearchResult, UsageError
 from kg.model.forms import CREATED
+from kg.model.icons import icon
 from kg.model.names import loosen, words
 from kg.model.search_syntax import filter_for
 from kg.model.types import USER
@@ -21,30 +23,26 @@ from ..http.calls import Call
 from ..http.parameters import Whole
 from . import links, rendering
 from .links import Page
+from .marks import pieces
 from .selection import MOST_SELECTED
+from .wording import heading
 
 router = rendering.router()
 
 _HITS, _SUGGESTIONS, _BROWSED = 20, 8, 200
+_TITLES = {"kind": "Kind of table", "project": "dbt project"}
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    value: str
-    count: int
-    is_chosen: bool
+    """A value of a facet, or another filter that the address has."""
+
+    term: str
+    label: str
     address: str
     """The URL of the search with this choice toggled."""
-
-
-def _choices(
-    q: str, chosen: tuple[str, ...], facet: str, counts: dict[str, int]
-) -> Iterator[Choice]:
-    for value, count in counts.items():
-        term = filter_for(facet, value)
-        others = [each for each in chosen if each != term]
-        address = links.to("/search", q=q, f=others if term in chosen else [*others, term])
-        yield Choice(value, count, term in chosen, address)
+    count: int = 0
+    is_chosen: bool = True
 
 
 @router.get("/search", role="reader", pool="projected")
@@ -57,27 +55,53 @@ def search(
     changed: Whole | None = None,
 ) -> Response:
     """`f` are the facets that have been chosen, each as a filter of the query language."""
-    text = " ".join([*f, f"({q}"]) if f and q.strip() else " ".join([*f, q])
+    f = tuple(dict.fromkeys(filter(None, f)))
     try:
-        found = call.session.run(Search(text, _HITS, offset))
+        found = call.session.run(Search(q, _HITS, offset, f, health=True))
     except UsageError as error:
         found = SearchResult(0, [], {}, [str(error)])
+    facets = {
+        _TITLES.get(facet) or heading(facet): [*_choices(q, f, facet, found)]
+        for facet, counts in found.facets.items()
+        if counts
+    }
+    labels = {e.term: f"{title}: {e.label}" for title, some in facets.items() for e in some}
     return rendering.page(
         call,
         "search.html",
         q=q,
-        chosen={each: links.to("/search", q=q, f=[o for o in f if o != each]) for each in f},
+        chosen=[Choice(term, labels.get(term, term), _toggled(q, f, term)) for term in f],
         hits=Page(found.hits, found.total, offset, _HITS, lambda n: _search_at(q, f, n)),
-        facets={facet: [*_choices(q, f, facet, n)] for facet, n in found.facets.items() if n},
-        warnings=found.warnings,
+        words=found.words,
+        facets=facets,
+        corrections=found.corrections,
+        respelt=lambda typed, taken: _search_at(_respelt(q, typed, taken), f),
+        warnings=[each for each in found.warnings if each not in map(str, found.corrections)],
         here=_search_at(q, f, offset or None),
-        all_selected=text if len(found.hits) < found.total <= MOST_SELECTED else None,
+        all_selected=(q or "*") if len(found.hits) < found.total <= MOST_SELECTED else None,
         proposed=proposed,
         changed=changed,
     )
 
 
-def _search_at(q: str, chosen: tuple[str, ...], offset: int | None) -> str:
+def _choices(q: str, chosen: Sequence[str], facet: str, found: SearchResult) -> Iterator[Choice]:
+    for value, count in found.facets[facet].items():
+        term, label = filter_for(facet, value), found.labels.get(facet, {}).get(value, value)
+        label = heading(label) if facet in ("type", "kind") else label
+        yield Choice(term, label, _toggled(q, chosen, term), count, term in chosen)
+
+
+def _toggled(q: str, chosen: Sequence[str], term: str) -> str:
+    others = [each for each in chosen if each != term]
+    return _search_at(q, others if term in chosen else [*others, term])
+
+
+def _respelt(q: str, typed: str, taken: str) -> str:
+    """`typed` has lost its letter case if it is only a part of a word."""
+    return re.sub(re.escape(typed), lambda _: taken, q, count=1, flags=re.IGNORECASE)
+
+
+def _search_at(q: str, chosen: Sequence[str], offset: int | None = None) -> str:
     return links.to("/search", q=q, f=chosen, offset=offset)
 
 
@@ -99,11 +123,12 @@ def suggest(
         among = f"type:({' OR '.join(sorted(wanted))}) " if wanted else ""
         text, limit = (f"{among}({q}", _SUGGESTIONS) if typed else (among, _BROWSED)
         try:
-            hits = view.search(text, limit, 0).hits
+            result = view.search(text, limit, 0)
         except UsageError:  # The search itself will say what is wrong.
-            hits = []
+            result = SearchResult(0, [], {}, [])
         newcomers = ListNewcomers().run(view) if creates and USER in wanted else []
-        found = [(hit.type, hit.full_name, links.entity(hit.id)) for hit in hits]
+        found = [(hit.type, hit.full_name, links.entity(hit.id)) for hit in result.hits]
+        looks = {links.entity(h.id): _look(h, result.words, bool(wanted)) for h in result.hits}
         if "@" in typed and USER in wanted:
             with suppress(UsageError):  # An email address names its user, who needs no twin.
                 user = view.find_entity(typed, [USER])
@@ -114,21 +139,31 @@ def suggest(
         found.sort(key=lambda each: each[1].casefold())
     elif wanted:
         found.sort(key=lambda each: not _is_called(each[1], typed))
-    suggestions = [
+    suggestions: list[Mapping[str, object]] = [
         {
             "name": name,
             "kind": words(kind),
             "value": f"{kind}:{name}" if len(wanted) > 1 else name,
             "address": address,
         }
+        | looks.get(address, {})
         for kind, name, address in found
     ]
     is_taken = any(
-        _is_called(each[key], typed) for each in suggestions for key in ("name", "value")
+        _is_called(str(each[key]), typed) for each in suggestions for key in ("name", "value")
     )
     if creates and typed and not is_taken:
         suggestions += (_offer(kind, typed) for kind in CREATED if kind in wanted)
     return responses.json(suggestions)
+
+
+def _look(hit: Hit, sought: list[str], is_for_field: bool) -> dict[str, object]:
+    """A field takes a full name, so its list shows that, under the display name if there is one."""
+    title, path = hit.name, " / ".join(hit.path)
+    if is_for_field:
+        title, path = (hit.name, hit.full_name) if hit.display_name else (hit.full_name, "")
+    kind = hit.kinds[0]
+    return {"pieces": pieces(title, sought), "path": path, "kind": kind, "icon": icon(kind)}
 
 
 def _is_called(full_name: str, typed: str) -> bool:

@@ -30,6 +30,8 @@ class _Selection(msgspec.Struct, frozen=True):
     """The id of an entity, or the IRI of a column."""
     search: tuple[str, ...] = ()
     """A search whose results are all selected."""
+    filter: tuple[str, ...] = ()
+    """The facets that are chosen in that search."""
     back: tuple[str, ...] = ("/",)
     verb: tuple[str, ...] = ()
     """`apply` or `remove`. Without it, the form is only shown."""
@@ -83,7 +85,7 @@ def _subjects(view: View, selection: _Selection) -> list[Subject]:
     """What has been erased since it was selected is left out."""
     refs, total = selection.ref, len(selection.ref)
     if selection.search:
-        found = view.search(selection.search[0], MOST_SELECTED, 0)
+        found = view.search(selection.search[0], MOST_SELECTED, 0, selection.filter)
         refs, total = tuple(hit.id for hit in found.hits), found.total
     if total > MOST_SELECTED:
         raise UsageError(f"At most {MOST_SELECTED:,} can be changed at once. Narrow the search.")

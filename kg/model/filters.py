@@ -71,7 +71,7 @@ def entity(
 
     `finder` is `find`, or its counterpart for a past time.
     """
-    types = directory.model.services if kind == "service" else _TYPES.get(kind)
+    types = types_of(directory, kind)
     found = whole(finder(directory, ref, types, deleted=deleted))
     if types is None:
         return found
@@ -83,6 +83,11 @@ def entity(
         if others:
             raise AmbiguousError(ref, sorted(each.typed_name for each in (found, *others)))
     return found
+
+
+def types_of(directory: Directory, kind: Kind) -> Collection[str] | None:
+    """The types that a filter can name. `None` is any."""
+    return directory.model.services if kind == "service" else _TYPES.get(kind)
 
 
 def containers(inner: Entity | None, lookup: Lookup) -> Iterator[str]:

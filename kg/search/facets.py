@@ -6,12 +6,12 @@ from collections.abc import Collection
 from tantivy import Query, Searcher
 
 from kg.ledger.ledger import Ledger
-from kg.model import names
+from kg.model import filters, names
 from kg.model.captions import caption
 from kg.model.entities import Entity, Lookup
 from kg.search.index import FACETS, NAMED_FACETS, commonest
 from kg.search.matching import all_of, among
-from kg.search.queries import QueryBuilder
+from kg.search.queries import FILTER_KINDS, QueryBuilder
 
 _MOST_VALUES = 20
 
@@ -45,7 +45,7 @@ class FacetCounter:
             if inside := [*self._ledger.descendant_ids(entity.id)]:
                 counts[entity.id] = self._hits(query, facet, [entity.id, *inside])
         entities.sort(key=lambda each: (-counts[each.id], each.full_name))
-        values = [chosen.get(each.id) or self._value(each) for each in entities]
+        values = [chosen.get(each.id) or self._value(facet, each) for each in entities]
         self.counts[facet] = {v: counts[e.id] for v, e in zip(values, entities, strict=True)}
         self.labels[facet] = dict(zip(values, self._labels(entities), strict=True))
 
@@ -53,9 +53,11 @@ class FacetCounter:
         found = self._searcher.search(all_of([query, among(facet, keys)]), 1)
         return int(found.count)  # type: ignore[attr-defined]
 
-    def _value(self, entity: Entity) -> str:
-        """Its full name, with its type if another entity has that name too."""
-        is_shared = len(self._ledger.named(entity.full_name)) > 1
+    def _value(self, facet: str, entity: Entity) -> str:
+        """Its full name, with its type if the filter could mean another entity of that name."""
+        types = filters.types_of(self._ledger, FILTER_KINDS[facet]) or ()
+        named = self._ledger.named(entity.full_name)
+        is_shared = sum(each.type.name in types and not each.deleted for each in named) > 1
         return entity.typed_name if is_shared else entity.full_name
 
     def _labels(self, entities: Collection[Entity]) -> list[str]:

@@ -20,7 +20,7 @@ WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "descriptio
 EXACT_SCORE = 10_000.0
 _NEAR_SCORES = {"name": 1000.0, "column": 100.0}
 """For a whole name with a slip."""
-_TAG_SCORE, _LAST_SCORE = 4.0, 0.001
+_TAKEN_SCORE, _TAG_SCORE, _LAST_SCORE = 500.0, 4.0, 0.001
 _USUAL_TAGS = 10_000
 """How many tags, or containers, are asked for at first. Asking for all is slow."""
 _FEW_TERMS, _MOST_TAKEN = 16, 5
@@ -231,18 +231,21 @@ class TextMatcher:
         letters, taken, rest = joined(text), dict[str, str](), near
         while len(taken) < _MOST_TAKEN and (best := self._searcher.search(rest, 1, False).hits):
             entity, known = self._lookup(self._searcher.doc(best[0][1])["id"][0]), len(taken)
-            for each in _spellings(entity, field) if entity else ():
-                form = joined(each)
-                if _is_near(letters, form, slips) or (
-                    len(letters) > 3 and _is_near(singular(letters), singular(form), slips)
-                ):
-                    taken.setdefault(singular(form), each)
+            spelt = {joined(s): s for s in reversed([*_spellings(entity, field)])} if entity else {}
+            for stem in (str, singular) if len(letters) > 3 else (str,):
+                for form, each in reversed(spelt.items()):
+                    if _is_near(stem(letters), stem(form), slips):
+                        taken.setdefault(singular(form), each)
             if len(taken) == known:
                 break
             rest = near.and_must_not_match(*(self.exactly(each, field) for each in taken.values()))
         spellings = [*taken.values()][:_MOST_TAKEN]
         self.corrections.append(Correction(text, spellings))
-        return any_of([near, *(self.exactly(each, field) for each in spellings)])
+        stems = [*taken] if "name" in _name_fields(field) else []
+        named = among(
+            "whole_name", [s + end for s in stems for end in ("", "s", "es")], _TAKEN_SCORE
+        )
+        return any_of([near, named, *(self.exactly(each, field) for each in spellings)])
 
     def _finds(self, query: Query) -> bool:
         return bool(self._searcher.search(query, 1, count=False).hits)

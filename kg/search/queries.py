@@ -39,7 +39,7 @@ from kg.search.matching import (
     with_bonuses,
 )
 
-_KINDS: dict[str, filters.Kind] = {
+FILTER_KINDS: dict[str, filters.Kind] = {
     "owner": "owner",
     "tag": "tag",
     "domain": "domain",
@@ -189,7 +189,7 @@ class QueryBuilder:
             return [name]
         if field in ("kind", "project"):
             return [self._known(field, value)]
-        entity = filters.entity(self._ledger, _KINDS[field], value)
+        entity = filters.entity(self._ledger, FILTER_KINDS[field], value)
         inside = self._ledger.descendant_ids(entity.id) if field in ("tag", "domain") else ()
         return [entity.id, *inside]
 

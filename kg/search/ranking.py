@@ -49,7 +49,8 @@ def search(
     facets = FacetCounter(searcher, ledger, lookup)
     facets.count(builder)
     taken = [spelling for each in builder.corrections for spelling in each.taken]
-    marked = (f for t in (*builder.texts, *taken) for f in (joined(t), singular(joined(t))))
+    forms = [(joined(each), singular(joined(each))) for each in (*builder.texts, *taken)]
+    marked = (stem if stem + "s" == whole else f for whole, stem in forms for f in (whole, stem))
     return SearchResult(
         found.count,  # type: ignore[attr-defined]
         hits,

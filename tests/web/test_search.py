@@ -1,6 +1,10 @@
+import html
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from api.web.marks import marked_excerpt, marked_name
 from kg import Catalog
 from kg.model.search_syntax import filter_for, parse
 from tests.builders import SHOP, entity, load
@@ -30,7 +34,7 @@ def test_search_is_narrowed_by_a_facet_and_leads_to_a_column(shop, visit):
     page.keyboard.press("Enter")
     page.get_by_role("complementary").get_by_role("link", name="Topic").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("1 result for")
-    page.get_by_role("link", name="Remove the filter type:topic").click()
+    page.get_by_role("link", name="Remove the filter Type: Topic").click()
     expect(page.locator(".pager")).to_contain_text("1 to 20 of")
     page.goto("/search?q=email&f=type:topic")
     page.get_by_role("link", name="customer.email").click()
@@ -53,3 +57,72 @@ def test_wrong_search_is_explained_in_place(shop):
 def test_a_facets_filter_parses_back_to_its_value(value):
     [term] = parse(filter_for("owner", value)).parts
     assert (term.field, term.text) == ("owner", value)
+
+
+def test_a_hit_shows_its_name_path_owners_and_tags_and_the_word_that_was_taken(shop):
+    text = shop.http.get("/search?q=dim_custmers&f=type:table").text
+    assert re.search(r'Took <a href="/search\?q=dim_customers&amp;f=type%3Atable">', text)
+    first = text.partition('<ol class="hits">')[2].partition("</li>")[0]
+    assert "<mark>dim_customers</mark>" in first
+    shown = " ".join(re.sub("<svg.*?</svg>|<.*?>", "", first).split())
+    assert re.match(
+        r"dim_customers table warehouse / shop / marts .*analytics.*Sensitive", shown, re.I
+    )
+
+
+def test_every_facet_of_the_page_gives_its_count(shop):
+    text = shop.http.get("/search?q=order").text
+    choices = re.findall(r'<li><a href="(/search[^"]+)".*?"count">(\d+)<', text)
+    assert len(choices) > 8
+    for address, count in choices:
+        assert f"<h1>{count} result" in shop.http.get(html.unescape(address)).text
+
+
+def test_change_all_takes_only_what_the_filters_leave(shop):
+    form = {"search": "revenue", "filter": ["type:chart", "type:topic"]}
+    text = shop.http.get("/search", params={"q": "revenue", "f": form["filter"]}).text
+    assert re.findall(r'form="selection" name="filter" value="(.*?)"', text) == form["filter"]
+    assert 'name="search" value="revenue">Change all 45' in text
+
+
+def test_filters_on_a_phone_stay_open_and_survive_a_new_query(shop, visit, a11y_problems):
+    page = visit(shop, "/search?q=email OR revenue", viewport={"width": 390, "height": 800})
+    panel = page.get_by_role("complementary", name="Filters")
+    expect(panel).to_be_hidden()
+    assert a11y_problems(page) == []
+    page.get_by_role("button", name="Filters").click()
+    panel.get_by_role("link", name="Topic").click()
+    expect(panel.get_by_role("button", name="Show 1 result")).to_be_visible()
+    assert panel.get_by_role("link", name="Chart").bounding_box()["height"] >= 44
+    assert a11y_problems(page) == []
+    panel.get_by_role("link", name="Chart").click()
+    panel.get_by_role("button", name="Show 46 results").click()
+    page.get_by_role("combobox", name="Search the catalog").fill("revnue")
+    expect(page.get_by_role("option").first.locator("mark")).to_have_text(
+        re.compile("revenue", re.I)
+    )
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_have_text("45 results for “revnue”")
+    expect(page.get_by_role("link", name="Remove the filter")).to_have_count(2)
+
+
+@pytest.mark.parametrize(
+    ("name", "word", "marked"),
+    [
+        ("general_ledger", "generalledger", "[general_ledger]"),
+        ("paid_id", "id", "paid_[id]"),
+        ("labevents", "event", "lab[events]"),
+        ("customer_since", "customer", "[customer]_since"),
+        ("myCategories", "category", "my[Categories]"),
+        ("Café", "cafe", "[Café]"),
+        ("客户订单", "订单", "客户[订单]"),
+        ("<b>amp&", "amp", "&lt;b&gt;[amp]&amp;"),
+    ],
+)
+def test_matched_words_are_marked(name, word, marked):
+    assert str(marked_name(name, [word])).replace("<mark>", "[").replace("</mark>", "]") == marked
+
+
+def test_an_excerpt_shows_a_late_match():
+    shown = marked_excerpt("word " * 100 + "**needle** " + "word " * 100, ["needle"])
+    assert re.fullmatch(r"…(word )+<mark>needle</mark>( word)+…", shown)

@@ -17,6 +17,17 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// A suggestion's icon, its name with the matched pieces marked, and its path.
+function described({ name, pieces = [[name, false]], path, icon }) {
+  const texts = pieces.map(([text, isMarked]) => (isMarked ? element("mark", {}, text) : text));
+  if (path) texts.push(element("span", { className: "path" }, path));
+  const label = element("span", { className: "name" }, ...texts);
+  if (!icon) return [label];
+  const picture = document.querySelector("svg.icon").cloneNode(true);
+  picture.firstChild.setAttribute("d", icon);
+  return [picture, label];
+}
+
 // `data-suggest` is "open", which goes to the chosen entity, or the types whose names fill the field.
 // A choice sends the form, unless `data-picks` is "one", which only fills the field, or "many", which
 // adds a ticked box before it. With `data-creates`, the list offers to create what is missing.
@@ -73,7 +84,7 @@ class Suggestions {
     const options = found.map((each, n) => element(
       "li",
       { id: `${this.list.id}-${n}`, role: "option", onclick: () => this.choose(each) },
-      element("span", { className: "name" }, each.name),
+      ...described(each),
       element("span", { className: "kind" }, each.kind),
     ));
     this.list.replaceChildren(...options);
