@@ -24,11 +24,17 @@ class FacetCounter:
         self.counts: dict[str, dict[str, int]] = {facet: {} for facet in FACETS}
         self.labels: dict[str, dict[str, str]] = {}
 
-    def count(self, builder: QueryBuilder) -> None:
-        """A facet is counted without its own choices, so that a second value can be added."""
+    def count(self, builder: QueryBuilder, hit_ids: list[str] | None) -> None:
+        """A facet is counted without its own choices, so that a second value can be added.
+
+        Given the ids of all the hits, it spares running the search again.
+        """
         open_facets = [each for each in builder.facets if each not in builder.chosen]
         for facets in (open_facets, *([each] for each in builder.chosen)):
-            query = builder.matches(without=facets)
+            if hit_ids is not None and facets is open_facets:
+                query = among("id", hit_ids)
+            else:
+                query = builder.matches(without=facets)
             for facet, counts in commonest(self._searcher, query, facets, _MOST_VALUES).items():
                 chosen = builder.chosen.get(facet, {})
                 counts |= {k: self._hits(query, facet, [k]) for k in chosen if k not in counts}
@@ -56,7 +62,7 @@ class FacetCounter:
     def _value(self, facet: str, entity: Entity) -> str:
         """Its full name, with its type if the filter could mean another entity of that name."""
         types = filters.types_of(self._ledger, FILTER_KINDS[facet]) or ()
-        named = self._ledger.named(entity.full_name)
+        named = self._ledger.named(entity.full_name) if len(types) > 1 else ()
         is_shared = sum(each.type.name in types and not each.deleted for each in named) > 1
         return entity.typed_name if is_shared else entity.full_name
 

@@ -179,7 +179,8 @@ class TextMatcher:
         whole, fields, noted = " ".join(texts), _name_fields(field), len(self.corrections)
         typed = [self._as_typed(text, field) for text in texts]
         inside, near = _inside(whole, fields), _near_names(whole, fields, 1)
-        if not (all(typed) and self._finds(all_of(filter(None, typed)))):
+        is_name = self._is_name(whole, fields)
+        if not (all(typed) and (is_name or self._finds(all_of(filter(None, typed))))):
             is_part = self._finds(inside)
             if is_part or self._finds(near):
                 del self.corrections[noted:]
@@ -187,14 +188,17 @@ class TextMatcher:
                     with_bonuses(inside, [near]) if is_part else self._taking(near, whole, field, 1)
                 )
         apart = all_of([q or self.loosely(t, field) for q, t in zip(typed, texts, strict=True)])
-        return with_bonuses(any_of([apart, inside]), self._nearly_whole(whole, fields))
+        bonuses = () if is_name else self._nearly_whole(whole, fields)
+        return with_bonuses(any_of([apart, inside]), bonuses)
 
     def _as_typed(self, text: str, field: str | None) -> Query | None:
         """Matches whole words, their starts, and the insides of names. `None` if nothing does."""
         begun = self._anywhere(partial(_by_prefix, text), field)
         fields, weights = _name_fields(field), _weights(field)
+        is_word = len(tokenize(text)) == 1
+        if not is_word and self._is_name(text, fields):
+            return begun
         if self._finds(exactly(text, weights)):
-            is_word = len(tokenize(text)) == 1
             return any_of([begun, _as_half(text, fields) if is_word else _inside(text, fields)])
         inside = _inside(text, fields)
         if self._finds(begun):
@@ -246,6 +250,9 @@ class TextMatcher:
             "whole_name", [s + end for s in stems for end in ("", "s", "es")], _TAKEN_SCORE
         )
         return any_of([near, named, *(self.exactly(each, field) for each in spellings)])
+
+    def _is_name(self, text: str, fields: list[str]) -> bool:
+        return "name" in fields and self._finds(among("whole_name", [joined(text)]))
 
     def _finds(self, query: Query) -> bool:
         return bool(self._searcher.search(query, 1, count=False).hits)

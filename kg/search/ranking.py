@@ -30,6 +30,9 @@ _MOST_OFFSET, _MOST_FILTERS = 100_000, 100
 _MOST_CHARACTERS, _MOST_COLUMNS, _MOST_TAGS = 1000, 50, 20
 """The most that a hit holds of its description, of its matching columns, and of its tags."""
 
+_Sought = tuple[tuple[str, ...], ...]
+"""Groups of words. A hit lists the columns that have all the words of any group."""
+
 
 def search(
     searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: int, chosen: Sequence[str]
@@ -47,12 +50,13 @@ def search(
         if (entity := lookup(stored["id"][0])) and not entity.deleted:
             hits.append(_hit(entity, stored.get_all("tag"), sought, lookup))
     facets = FacetCounter(searcher, ledger, lookup)
-    facets.count(builder)
+    total = found.count  # type: ignore[attr-defined]
+    facets.count(builder, [hit.id for hit in hits] if total == len(hits) else None)
     taken = [spelling for each in builder.corrections for spelling in each.taken]
     forms = [(joined(each), singular(joined(each))) for each in (*builder.texts, *taken)]
     marked = (stem if stem + "s" == whole else f for whole, stem in forms for f in (whole, stem))
     return SearchResult(
-        found.count,  # type: ignore[attr-defined]
+        total,
         hits,
         facets.counts,
         builder.warnings,
@@ -79,8 +83,7 @@ def _by_use(query: Query, searcher: Searcher, ledger: Ledger) -> Query:
     return with_bonuses(query, bonuses)
 
 
-def _sought(builder: QueryBuilder) -> list[list[str]]:
-    """Lists of words. A column is shown if it has all the words of any list."""
+def _sought(builder: QueryBuilder) -> _Sought:
     typed = [singular(joined(each)) for each in builder.texts]
     found = [typed] if typed else []
     for each in builder.corrections:
@@ -88,15 +91,15 @@ def _sought(builder: QueryBuilder) -> list[list[str]]:
         parts = [w for text in builder.texts for w in words(text)]
         rest = [w for w in (typed if wrong.issubset(typed) else parts) if w not in wrong]
         found += ([singular(joined(spelling)), *rest] for spelling in each.taken)
-    return found
+    return tuple(map(tuple, found))
 
 
-def _hit(entity: Entity, tag_ids: list[str], sought: list[list[str]], lookup: Lookup) -> Hit:
+def _hit(entity: Entity, tag_ids: list[str], sought: _Sought, lookup: Lookup) -> Hit:
     body, about = entity.document, caption(entity, lookup)
     columns = [
         names.join(path)
         for path in (_paths(entity.type.structure, body, ()) if sought else ())
-        if any(all(word in _plain(path[-1]) for word in some) for some in sought)
+        if _has_words(path[-1], sought)
     ]
     description, own_tags = body.get("description"), str(body.get("tags"))
     tag_ids = sorted(dict.fromkeys(tag_ids), key=lambda each: each not in own_tags)[:_MOST_TAGS]
@@ -124,8 +127,9 @@ def _labels(entities: Iterable[Entity | None]) -> tuple[HitLabel, ...]:
 
 
 @lru_cache(8192)
-def _plain(name: str) -> str:
-    return f"{joined(name)} {singular(joined(name))}"
+def _has_words(name: str, sought: _Sought) -> bool:
+    plain = f"{joined(name)} {singular(joined(name))}"
+    return any(all(word in plain for word in some) for some in sought)
 
 
 def _paths(structure: Structure, value: Document, above: Route) -> Iterator[Route]:

@@ -37,8 +37,8 @@ def filled():
         ("generalledger", "books__general_ledger", None),
         ("oks__general_le", "books__general_ledger", None),
         ("kly Sales Rev", "bi.d1", None),
-        ("column:ccount", "books__general_ledger", None),
-        ("name:ccount", "", None),
+        ("column:ccount_i", "books__general_ledger", None),
+        ("name:ccount_i", "", None),
         # An exact name comes first, and a word that is run together with another comes last.
         ("bill_line_date", "bill_line_date", None),
         ("events", "events labevents", None),

@@ -281,8 +281,10 @@ def test_many_changes_and_a_new_term_are_one_proposal_each(ada, catalog):
     for ref in ("domain:held", "glossary:Held"):
         catalog.require_approval(ref)
     refs = re.findall(
-        r'name="ref" value="(.*?)"', ada.send("/selection", {"search": "domain:held"})
+        r'name="ref" value="(.*?)"',
+        ada.send("/selection", {"search": "*", "filter": "domain:held"}),
     )
+    assert len(refs) == 25
     change = {"ref": refs, "back": "/search?q=held", "verb": "apply", "tags": "Tier1"}
     assert "proposal 1" in ada.send("/selection", change | {"owners": "ada"})
     assert "proposal 2" in ada.send("/new/glossaryTerm", {"name": "Wait", "parent": "Held"})

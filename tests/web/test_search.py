@@ -60,14 +60,12 @@ def test_a_facets_filter_parses_back_to_its_value(value):
 
 
 def test_a_hit_shows_its_name_path_owners_and_tags_and_the_word_that_was_taken(shop):
-    text = shop.http.get("/search?q=dim_custmers&f=type:table").text
-    assert re.search(r'Took <a href="/search\?q=dim_customers&amp;f=type%3Atable">', text)
+    text = shop.http.get("/search?q=daily_revnue&f=type:table").text
+    assert re.search(r'Took <a href="/search\?q=daily_revenue&amp;f=type%3Atable">', text)
     first = text.partition('<ol class="hits">')[2].partition("</li>")[0]
-    assert "<mark>dim_customers</mark>" in first
+    assert "<mark>daily_revenue</mark>" in first
     shown = " ".join(re.sub("<svg.*?</svg>|<.*?>", "", first).split())
-    assert re.match(
-        r"dim_customers table warehouse / shop / marts .*analytics.*Sensitive", shown, re.I
-    )
+    assert shown == "daily_revenue table warehouse / shop / marts finance Revenue"
 
 
 def test_every_facet_of_the_page_gives_its_count(shop):
@@ -78,7 +76,7 @@ def test_every_facet_of_the_page_gives_its_count(shop):
         assert f"<h1>{count} result" in shop.http.get(html.unescape(address)).text
 
 
-def test_change_all_takes_only_what_the_filters_leave(shop):
+def test_change_all_is_sent_with_the_filters(shop):
     form = {"search": "revenue", "filter": ["type:chart", "type:topic"]}
     text = shop.http.get("/search", params={"q": "revenue", "f": form["filter"]}).text
     assert re.findall(r'form="selection" name="filter" value="(.*?)"', text) == form["filter"]
