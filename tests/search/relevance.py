@@ -78,4 +78,4 @@ if __name__ == "__main__":
             tried, missed = measure(opened)
         shares = (f"{case} {1 - len(missed[case]) / n:.1%} of {n}" for case, n in tried.items())
         print(folder, *shares, sep="  ")
-        print(*(f"  {case}: {some[:10]}" for case, some in missed.items() if some), sep="\n")
+        print("  missed:", *(text for some in missed.values() for text in some[:10]))
