@@ -66,9 +66,9 @@ def readable(changes: Iterable[Difference], type_name: str = "") -> list[FieldDi
 def _field_diff(change: Difference, type_name: str) -> FieldDiff:
     route, sides = change.route, (change.old, change.new)
     label = fields.label(route)
-    old, new = (fields.shown(route[-1], side, type_name) for side in sides)
+    old, new = (fields.shown(route, side, type_name) for side in sides)
     if old == new and not _is_reordered(*sides):  # The change lies in what is usually left out.
-        old, new = (fields.shown(route[-1], side, type_name, exact=True) for side in sides)
+        old, new = (fields.shown(route, side, type_name, exact=True) for side in sides)
     if any(isinstance(side, list) for side in sides) or any(each.ref for each in old + new):
         went, came = Counter(old) - Counter(new), Counter(new) - Counter(old)
         members = [*(("-", each) for each in went), *(("+", each) for each in came)]

@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from kg.model import identity, names
 from kg.model.documents import Route
+from kg.model.model import BUILT_IN
 
 from .wording import heading, in_words
 
@@ -39,10 +40,10 @@ _NAMES = ("fromColumns", "indirectColumns", "readColumns", "tracedColumns")
 
 
 class FieldLabel(NamedTuple):
-    """As in `Column` `email` `Tags`."""
+    """As in `Tags` of the `Column` `email`, or `retention.ms` of the `Topic config`."""
 
     name: str
-    part_kind: str = ""
+    group: str = ""
     part: str = ""
 
 
@@ -66,7 +67,8 @@ def label(route: Route) -> FieldLabel:
             kind = kind or _PARTS[step]
             path.append(steps.pop(0))
         elif step in _OPEN and steps:
-            words += [heading(step), ".".join(steps)]
+            kind, key = kind or heading(step), ".".join(steps)
+            words += [heading(step), key] if path else [key]
             break
         elif not (step in _GROUPS and steps):
             # In a statement, `-` starts a list of removals, and `=` one of all the columns.
@@ -76,9 +78,9 @@ def label(route: Route) -> FieldLabel:
 
 
 def shown(
-    field: str,
+    route: Route,
     value: Any,
-    type_name: str = "",
+    type_name: str,
     *,
     exact: bool = False,
     name_of: Callable[[str], str] | None = None,
@@ -87,7 +89,9 @@ def shown(
 
     A stored value has IRIs for references, and needs `name_of`. A presented one has names.
     """
-    field = field.lstrip("-=")
+    field = route[-1].lstrip("-=")
+    # A user's own `size` or `duration` has no known unit.
+    is_own = any(step in _OPEN for step in route[-2:-1]) or type_name not in BUILT_IN.types
 
     def is_iri(held: Any) -> bool:
         return bool(name_of and isinstance(held, str) and held.startswith(identity.SCHEME))
@@ -96,10 +100,12 @@ def shown(
         if isinstance(held, list):
             return ", ".join(text(key, each) for each in held)
         if isinstance(held, dict):
-            return "; ".join(f"{heading(k)}: {text(k, v)}" for k, v in held.items())
+            return "; ".join(
+                f"{k if is_own else heading(k)}: {text(k, v)}" for k, v in held.items()
+            )
         if name_of and is_iri(held):
             return name_of(held)
-        said = str(held) if exact else in_words(held, key, type_name)
+        said = str(held) if exact else in_words(held, "" if is_own else key, type_name)
         return said.striptags() if isinstance(said, Markup) else said
 
     def one(held: Any) -> ShownValue:

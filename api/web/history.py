@@ -87,7 +87,7 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
         tenures = GetTenures(entity, [*page.items]).run(view)
         name_of = partial(_name_of, cache(view.entity), entity)
         values = (
-            fields.shown(each.route[-1], each.value, entity.type.name, name_of=name_of)
+            fields.shown(each.route, each.value, entity.type.name, name_of=name_of)
             for each in page.items
         )
         labels = (fields.label(each.route) for each in page.items)

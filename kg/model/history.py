@@ -10,7 +10,7 @@ from kg.model.documents import Route, fitting, flatten
 from kg.model.entities import Change, ChangeKind, Entity, Lookup
 from kg.model.presentation import present
 from kg.model.statements import DELETION, MISSING, NOTES, Statement
-from kg.model.structure import Document, Structure
+from kg.model.structure import Document, Kind, Structure
 from kg.results import JsonDict, JsonStruct
 
 CHECKSUM = ("dataModel", "checksum")
@@ -156,13 +156,16 @@ def _role(statement: Statement) -> str:
 def stated_values(entity: Entity, statements: Iterable[Statement]) -> list[StatedValue]:
     """What each source states, by field, with the columns' fields last. Secrets are left out."""
     found = [*_stated_values(entity, statements)]
-    fields = {name: n for n, name in enumerate(entity.type.structure.fields)}
+    known = entity.type.structure.fields
+    fields = {name: n for n, name in enumerate(known)}
+    open_fields = {name for name, field in known.items() if field.kind is Kind.JSON}
     holders = {route: n for n, route in enumerate(dict.fromkeys(v.route[:-1] for v in found))}
 
     def place(value: StatedValue) -> tuple[object, ...]:
         route = value.route
         field, name = fields.get(route[0].lstrip("-="), len(fields)), route[-1].lstrip("-=")
-        return len(route) > 2, field, holders[route[:-1]], name, value.is_overruled
+        is_own_key = len(route) == 2 and route[0] in open_fields
+        return len(route) > 2, is_own_key, field, holders[route[:-1]], name, value.is_overruled
 
     return sorted(found, key=place)
 

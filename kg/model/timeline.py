@@ -1,13 +1,15 @@
 """An asset's versions and the changes of its edges, in the steps in which they were made."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
 from kg.model import identity, names
 from kg.model.documents import Route
-from kg.model.entities import Entity, Lookup
+from kg.model.entities import Entity, Lookup, encode
 from kg.model.history import Difference
 from kg.model.presentation import present
 
@@ -15,7 +17,7 @@ _PAUSE, _PER_CHANGE = 60_000, 5
 """The milliseconds that may pass between two batches of one ingestion, and how many more for each
 change that the log has between them. A large ingestion writes its edges long after its tables."""
 _COLUMN_LISTS = ("indirectColumns", "readColumns")
-MAPPINGS = "columnsLineage"
+_MAPPINGS = "columnsLineage"
 
 
 class Revision(NamedTuple):
@@ -62,7 +64,7 @@ def edge_differences(before: Entity, after: Entity, lookup: Lookup) -> list[Diff
     old, new = dict(_details(before, lookup)), dict(_details(after, lookup))
     return [
         Difference.of(route, old.get(route), new.get(route))
-        for route in old | new
+        for route in sorted(old | new, key=lambda route: route[0] != _MAPPINGS)
         if (old.get(route) or None) != (new.get(route) or None)
     ]
 
@@ -70,7 +72,7 @@ def edge_differences(before: Entity, after: Entity, lookup: Lookup) -> list[Diff
 def mappings_of(edge: Entity) -> dict[str, list[str]]:
     """The names of the upstream columns that each downstream column is made from."""
     found: dict[str, set[str]] = {}
-    for mapping in edge.document.get("lineageDetails", {}).get(MAPPINGS, ()):
+    for mapping in edge.document.get("lineageDetails", {}).get(_MAPPINGS, ()):
         sources = found.setdefault(_column(mapping["toColumn"]), set())
         sources.update(map(_column, mapping.get("fromColumns", ())))
     return {column: sorted(sources) for column, sources in found.items()}
@@ -79,18 +81,19 @@ def mappings_of(edge: Entity) -> dict[str, list[str]]:
 def _details(edge: Entity, lookup: Lookup) -> Iterator[tuple[Route, Any]]:
     stored = edge.document.get("lineageDetails", {})
     for column, sources in mappings_of(edge).items():
-        yield (MAPPINGS, column, "fromColumns"), sources
+        yield (_MAPPINGS, column, "fromColumns"), sources
     functions: dict[str, list[str]] = {}
-    for mapping in (each for each in stored.get(MAPPINGS, ()) if "function" in each):
+    for mapping in (each for each in stored.get(_MAPPINGS, ()) if "function" in each):
         functions.setdefault(_column(mapping["toColumn"]), []).append(mapping["function"])
     for column, texts in functions.items():
-        yield (MAPPINGS, column, "function"), "\n".join(sorted(set(texts)))
-    for name, held in present(edge, lookup).get("lineageDetails", {}).items():
-        if name in _COLUMN_LISTS:
-            yield (name,), sorted(map(_column, stored[name]))
-        elif name != MAPPINGS:
-            yield (name,), held
+        yield (_MAPPINGS, column, "function"), "\n".join(sorted(set(texts)))
+    for name in _COLUMN_LISTS:
+        yield (name,), sorted(map(_column, stored.get(name, ())))
+    rest = {name: held for name, held in stored.items() if name not in (_MAPPINGS, *_COLUMN_LISTS)}
+    presented = present(replace(edge, encoded=encode({"lineageDetails": rest})), lookup)
+    yield from (((name,), held) for name, held in presented.get("lineageDetails", {}).items())
 
 
+@lru_cache(8192)
 def _column(iri: str) -> str:
     return names.join(identity.path_of(iri))

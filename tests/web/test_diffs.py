@@ -49,7 +49,7 @@ def test_folds_and_marked_words_lose_no_text(old, new):
 
 
 def one(old, new, field="f"):
-    return readable([Difference(field, old, new)])[0]
+    return readable([Difference(field, old, new)], "topic")[0]
 
 
 @pytest.mark.parametrize(
@@ -61,6 +61,7 @@ def one(old, new, field="f"):
         ("f", 1, 2, [("-", "1"), ("", " "), ("+", "2")]),
         ("f", False, True, [("-", "no"), ("", " "), ("+", "yes")]),
         ("retentionTime", -1, 604800000, [("-", "for ever"), ("", " "), ("+", "7 days")]),
+        ("extension.size", None, 2048, [("+", "2048")]),
         ("size", 2**30, 2**30 + 1, [("-", "1073741824"), ("", " "), ("+", "1073741825")]),
     ],
 )
@@ -86,7 +87,7 @@ def test_list_shows_its_members_or_says_what_else_changed():
         ("columns/columns/children/tags/tags", ("Tags", "Column", "columns.tags")),
         ("messageSchema/schemaFields/id/description", ("Description", "Field", "id")),
         ("dataModel/rawSql", ("SQL as written", "", "")),
-        ("topicConfig/retention.ms", ("Topic config: retention.ms", "", "")),
+        ("topicConfig/retention.ms", ("retention.ms", "Topic config", "")),
         ("-owners", ("Owners", "", "")),
     ],
 )
