@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from markupsafe import Markup
@@ -142,7 +142,7 @@ def panel(call: Call, ref: str, as_of: AsOf | None = None) -> Response:
         entity = view.find_entity(ref)
         owners = inherited(entity, "owners", view.entity)
         columns = columns_of(entity)
-        shown = {
+        shown: dict[str, Any] = {
             "it": caption(entity, view.entity),
             "document": entity.document,
             "owners": [(caption(each, view.entity), holder) for each, holder in owners],

@@ -42,6 +42,13 @@ def long_name(caption: Caption) -> str:
     return ".".join((*caption.path, caption.name))
 
 
+def _subtitle(caption: Caption) -> str:
+    """Its kind, its platform, and its container unless that is named after the platform."""
+    platform = caption.platform or ""
+    containers = [name for name in caption.path[-1:] if name.casefold() != platform.casefold()]
+    return " · ".join(filter(None, (caption.kinds[0], platform, *containers)))
+
+
 def _hint(caption: Caption) -> str:
     return f"{caption.kinds[0]} {long_name(caption)}"
 
@@ -161,7 +168,7 @@ class Boxes:
         return Box(
             iri,
             entity.display_name,
-            " · ".join(filter(None, (caption.kinds[0], caption.platform, *caption.path[-1:]))),
+            _subtitle(caption),
             _hint(caption),
             tuple(lines),
             caption,

@@ -44,7 +44,8 @@ _LINE, _FOOT, _PADDING, _INDENT = 24, 3, 10, 32
 _NARROWEST, _WIDEST = 170, 380
 _TITLE, _TEXT, _SMALL = 13, 12, 11
 _JOINT = re.compile(r"[_. /-]+")
-_SHORTEST_PREFIX = 8
+_SHORT = 7
+"""Shortening a prefix of so few characters gains nothing."""
 
 
 def arrange(scene: Scene) -> Drawing:
@@ -137,14 +138,12 @@ def _shared_prefixes(titles: Iterable[str]) -> dict[str, str]:
         for title in titles
     }
     counts = Counter(start for each in starts.values() for start in each)
+    many = max(3, len(starts) // 8)
+    common = {start for start, n in counts.items() if n >= (2 if start.endswith("__") else many)}
     return {
         title: max(shared, key=lambda start: len(start) * (counts[start] - 1))
         for title, each in starts.items()
-        if (
-            shared := [
-                start for start in each if counts[start] > 2 and len(start) >= _SHORTEST_PREFIX
-            ]
-        )
+        if (shared := [start for start in each if start in common and start[_SHORT:]])
     }
 
 

@@ -164,6 +164,17 @@ def test_the_side_panel_tells_of_an_asset_as_text(site):
     assert site.http.get("/entity/hub/lineage/panel?asOf=2001-01-01").status_code == 404
 
 
+def test_the_side_panel_has_owners_health_and_description(site):
+    owner = {"entityType": "user", "name": "u17", "displayName": "Night shift"}
+    case = {"entityType": "testCase", "name": "filled", "entity": "wh.db.public.ailing"}
+    ailing = table("ailing", "x", owners=["u17"], description="Counts **parcels**.")
+    with Catalog.connect(site.url) as catalog:
+        load(catalog, owner, ailing, case | {"testCaseStatus": "Failed"})
+    told = site.http.get("/entity/ailing/lineage/panel").text
+    for said in ("Night shift", "1 problem", "filled", "Counts parcels.", "/lineage?column=x"):
+        assert said in told
+
+
 def test_the_command_writes_the_pages_picture_through_a_server(site, cli, monkeypatch):
     monkeypatch.setenv("CATAGRAPH_URL", site.url)
     written = cli("lineage", "fact_orders", "--direction", "both", "--format", "svg").out

@@ -27,9 +27,9 @@ function labelOf(box) {
   if (prefix) title.prepend(element("span", "prefix", prefix));
   const icons = [...head.querySelectorAll("svg")].map((icon) => icon.cloneNode(true));
   const opener = isGroup && (box.querySelector("[data-control$=next]") ?? box.querySelector("[data-control]"));
-  const onPath = all("[data-column][data-light]"), fields = onPath.length ? onPath : all("[data-column]");
+  const onPath = all("[data-column][data-light]"), others = all("[data-column]:not([data-light])");
   const controls = all("[data-control]:not([data-column])");
-  const notes = [...all("[data-badge]"), ...(onPath.length ? [] : [head.querySelectorAll("text")[1]])];
+  const notes = onPath.length ? all("[data-badge=bad]") : [...all("[data-badge]"), head.querySelectorAll("text")[1]];
   const counts = onPath.length ? [] : controls.filter((each) => /^c\w+$/.test(each.dataset.control));
   const label = element(
     "div",
@@ -40,7 +40,7 @@ function labelOf(box) {
       copyOf(opener || head, "head", ...icons, title),
       ...notes.map((note) => element("span", `note ${note.dataset.badge ?? ""}`, note.textContent)),
       ...counts.map((count) => copyOf(count, "note", textOf(count))),
-      ...fields.map((field) => copyOf(field, "field", textOf(field))),
+      ...[...onPath, ...others].map((field) => copyOf(field, "field", textOf(field))),
     ),
     ...controls.filter((each) => textOf(each).startsWith("+")).map((each) => copyOf(each, "more", textOf(each))),
   );
