@@ -153,7 +153,7 @@ def test_typed_properties_and_own_types_are_shown(server):
 def test_pipeline_tells_what_it_reads_and_writes(catalog, get):
     load(catalog, event("baker", ["flour", "yeast"], ["bread"]))
     shown = get("/entity/pipeline:baker")
-    assert re.search(r"2 read, 1 written.*Reads flour [^A-Z]*(?:\w+ )?yeast .*Writes bread", shown)
+    assert re.search(r"2 inputs, 1 output.*Reads flour [^A-Z]*(?:\w+ )?yeast .*Writes bread", shown)
     assert "Directly upstreamEdit Nothing else" in shown.replace(" Edit", "Edit")
     assert "Reads" not in get("/entity/bread")
 
