@@ -120,7 +120,7 @@ def _capitalised(text: str) -> str:
 
 def duration(milliseconds: float) -> str:
     """In its two largest units: `7 days`, `1 hour 30 minutes`."""
-    rest, parts = round(milliseconds), []
+    rest, parts = round(milliseconds), list[str]()
     for name, length in _TIME_UNITS:
         count, rest = divmod(rest, length)
         if count or parts:
