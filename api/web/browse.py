@@ -23,6 +23,7 @@ from ..http.calls import Call
 from ..http.parameters import Whole
 from . import links, rendering
 from .contents import USED_AS, Contents, FilteredList, ListPlace
+from .wording import other_name
 
 router = rendering.router()
 
@@ -134,8 +135,7 @@ def _branch(group: Group, row: ListedEntity) -> Branch:
     address = group.address(it.id) if has_list else links.entity(it.id)
     if not is_service:
         return Branch(it.id, it.name, address, row.holds, it.kinds[0])
-    note = it.kinds[0].removesuffix(" service")
-    note += f", {row.entity.document['name']}" * (it.name != row.entity.document["name"])
+    note = ", ".join(filter(None, (it.kinds[0].removesuffix(" service"), other_name(row.entity))))
     return Branch(it.id, it.name, address, row.holds, it.kinds[0], it.platform, note)
 
 

@@ -82,6 +82,7 @@ def _environment() -> "Environment":
         "field_path": wording.field_path,
         "changes": wording.changes,
         "column": wording.column,
+        "other_name": wording.other_name,
         "in_words": wording.in_words,
         "counted": counted,
         "number": "{:,}".format,

@@ -9,6 +9,7 @@ from markupsafe import Markup, escape
 
 from kg.model import identity
 from kg.model.captions import Caption
+from kg.model.entities import Entity
 from kg.model.names import counted, first_few, join, split, words
 from kg.model.proposals import Effect, changed_fields
 
@@ -173,6 +174,12 @@ def _number(value: float, field: str, type_name: str) -> str:
     if field in _TIMES and value < datetime(9999, 1, 1, tzinfo=UTC).timestamp() * 1000:
         return moment(int(value))
     return f"{value:,}" if field == "numberOfObjects" else str(value)
+
+
+def other_name(entity: Entity) -> str:
+    """Its own name, where a display name hides it. A GUID tells a reader nothing."""
+    name: str = entity.document["name"]
+    return "" if name == entity.display_name or identity.parse_id(name) else name
 
 
 def breakable(name: str) -> Markup:

@@ -21,7 +21,7 @@ _NAME = attrgetter("full_name")
 def impact_gaps(store: Store, ledger: LedgerView, root: Subject) -> Iterator[str]:
     entity = root.entity
     if not any(_neighbours(store, entity, step) for step in ("upstream", "downstream", "inputs")):
-        yield f"No lineage is recorded for the {entity}."
+        yield f"No lineage is recorded for the {entity.in_words}."
     if views := _neighbours(store, entity, "untraced_views"):
         yield (
             f"What {counted(len(views), 'view')} of its database may read is not recorded: "

@@ -193,4 +193,5 @@ class UnusedAssetFinder:
 
 
 def _may_be_used(dependant: Entity) -> str:
-    return f"the {dependant} depends on it, and may be in use"
+    name = dependant.document.get("displayName") or dependant.full_name
+    return f"the {names.words(dependant.type.name)} {name} depends on it, and may be in use"

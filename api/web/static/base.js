@@ -143,7 +143,8 @@ class Suggestions {
     input.dispatchEvent(new Event("change", { bubbles: true }));
     if (input.dataset.picks !== "many") return;
     const box = element("input", { type: "checkbox", name: input.name, value: found.value, checked: true });
-    input.previousElementSibling.append(element("label", { className: "chip" }, box, ` ${found.name ?? found.value}`));
+    const name = found.pieces?.map(([text]) => text).join("") ?? found.name ?? found.value;
+    input.previousElementSibling.append(element("label", { className: "chip" }, box, ` ${name}`));
     input.value = "";
   }
 }
