@@ -154,7 +154,7 @@ def test_steward_fixes_many_from_the_lists(server, visit):
         )
         catalog.add_policy("ownership", mode="audit")
     page = visit(server, "/coverage?missing=owner&offset=100")
-    apply("Owners", "Growth")
+    apply("Owners", "g17")
     expect(page.get_by_role("status")).to_contain_text("Saved for the 2")
     expect(page.get_by_role("heading", name="100 assets with no owner")).to_be_visible()
     expect(page.get_by_role("row")).to_have_count(101)
