@@ -72,7 +72,7 @@ def impact(
     depth: _Depth = None,
     offset: Offset = 0,
     seen: Seen = "",
-    **filters: str | None,
+    **filters: Any,
 ) -> str:
     """Lists all that depends on an asset, a column or a container, and who to tell before
     changing it. For a column, `possible` marks an asset that may read it, because no column
