@@ -93,7 +93,7 @@ def own_names(entity: Entity) -> list[str]:
 
 def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
     body, structure = entity.document, entity.type.structure
-    own, columns = own_names(entity), []
+    own, columns = own_names(entity), list[str]()
     fields: dict[str, list[str]] = defaultdict(list)
     fields["exact"] += map(exact_form, [entity.full_name, *own])
     fields["path"] += _searchable(names.split(entity.full_name)[:-1])

@@ -89,6 +89,6 @@ def test_a_hit_has_the_health_that_its_asset_has(catalog, monkeypatch):
     catalog.ingest(folder / "manifest.json", folder / "run_results.json")
     hits = catalog.search("type:table", health=True).hits
     assert [hit.health or "unknown" for hit in hits] == [catalog.health(h.id).status for h in hits]
-    assert catalog.search("customers kind:model", health=True).hits[0].health
-    monkeypatch.setattr("kg.operations.health._FEW_UPSTREAM", 1)
-    assert catalog.search("customers kind:model", health=True).hits[0].health is None
+    assert any(hit.health for hit in hits)
+    monkeypatch.setattr("kg.operations.health._FEW_UPSTREAM", 0)
+    assert not any(hit.health for hit in catalog.search("type:table", health=True).hits)

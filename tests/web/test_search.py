@@ -64,7 +64,7 @@ def test_a_hit_shows_its_name_path_owners_and_tags_and_the_word_that_was_taken(s
     assert re.search(r'Took <a href="/search\?q=daily_revenue&amp;f=type%3Atable">', text)
     first = text.partition('<ol class="hits">')[2].partition("</li>")[0]
     assert "<mark>daily_revenue</mark>" in first
-    shown = " ".join(re.sub("<svg.*?</svg>|<.*?>", "", first).split())
+    shown = " ".join(re.sub("<svg.*?</svg>|<.*?>", " ", first).split())
     assert shown == "daily_revenue table warehouse / shop / marts finance Revenue"
 
 
