@@ -118,6 +118,14 @@ def test_the_tree_is_open_down_to_the_chosen_branch_without_a_script(shop):
     assert "Summary" not in tree
 
 
+def test_the_tree_has_the_chosen_branch_even_if_it_is_not_among_the_first(shop):
+    with Catalog.connect(shop.url) as catalog:
+        load(catalog, [table(f"wide.db.s{n:02}.t{n}") for n in range(60)])
+    page = shop.http.get("/browse/services", params={"in": "wide.db.s59"}).text
+    tree = text_of(page.partition('class="tree"')[2].partition("</aside>")[0])
+    assert "s49 1 s59 1 t59 Show more" in tree
+
+
 def test_the_tree_loads_as_it_opens_and_a_list_filters_as_one_types(shop, visit, a11y_problems):
     page = visit(shop, "/browse")
     tree = page.get_by_label("Catalog tree")

@@ -55,9 +55,15 @@ def test_dbt_projects_are_counted_as_their_links_list(filled):
 def test_two_services_of_one_name_are_told_apart(server):
     with Catalog.connect(server.url) as catalog:
         load(catalog, [table("food.db.public.meals"), entity("topic", "food.deliveries")])
+        load(catalog, [entity("databaseService", n, displayName="Sales") for n in ("eu", "us")])
     shown = links_in(server.http.get("/").text, ">Services ")
     inside = {text: text_of(server.http.get(address).text) for address, text in shown}
-    assert inside.keys() == {"food database", "food messaging"}
+    assert inside.keys() == {
+        "food database",
+        "food messaging",
+        "Sales database, eu",
+        "Sales database, us",
+    }
     assert "deliveries" in inside["food messaging"]
     assert "deliveries" not in inside["food database"]
 
