@@ -85,8 +85,7 @@ def test_a_hit_has_its_name_path_owners_and_tags(filled):
 
 
 def test_a_hit_has_the_health_that_its_asset_has(catalog, monkeypatch):
-    folder = shared("dbt/jaffle_shop_duckdb_v12")
-    catalog.ingest(folder / "manifest.json", folder / "run_results.json")
+    catalog.ingest(shared("openlineage/marquez_food_delivery.json"))
     hits = catalog.search("type:table", health=True).hits
     assert [hit.health or "unknown" for hit in hits] == [catalog.health(h.id).status for h in hits]
     assert any(hit.health for hit in hits)
