@@ -249,9 +249,8 @@ def test_long_list_leads_to_its_rest_in_the_pages(c):
     load(c.admin, wide("Two."))
     assert '"part">c204<' not in http.get(f"/entity/{c.orders}/history").text
     assert '"part">c204<' in followed(f"/entity/{c.orders}/history", "Show all of this version")
-    assert f"{c.service}.db.leads" in followed(
-        f"/unused?within={c.service}&rows=1", "Show more"
-    ).replace("<wbr>", "")
+    unused = f"/unused?within={c.service}&rows=1"
+    assert ">leads<" not in http.get(unused).text and ">leads<" in followed(unused, "Show more")
     load(c.admin, entity("testDefinition", "rows"))
     load(c.admin, *(entity("testCase", f"{c.leads}.t{n}", testDefinition="rows") for n in range(3)))
     assert ">t2<" in followed(f"/entity/{c.leads}/tests?rows=1", "Show more")
