@@ -80,7 +80,7 @@ CASES = {
     "a procedure": (
         [A, B, entity("storedProcedure", f"{SCHEMA}.p"), edge("a", "b", pipeline=[f"storedProcedure:{SCHEMA}.p"])],
         [ALL],
-        {"a": "storedProcedure", "b": None},
+        {"a": "stored procedure", "b": None},
     ),
     "a dashboard's chart": (
         [A, entity("chart", "bi.c"), BOARD | {"charts": ["bi.c"]}, edge("a", "chart:bi.c")],
@@ -95,11 +95,11 @@ CASES = {
     "an unknown partition key": ([A | {"tableType": "Partitioned"}], [ALL, READ_A], {"a.y": "partitioned"}),
     "a read of what is not described": ([A, table("b", placeholder=True)], [ALL, use("b")], {"a": "may be a view"}),
     "which the log made": ([A, table("b", placeholder=True)], [ALL, use("b"), use("b", kind="create")], {"a": None}),
-    "a contract": ([A, B, MAPPED, promise("b")], [ALL], {"a": "dataContract", "b": "dataContract"}),
-    "a promised column": ([A, promise("a")], [ALL, use("a")], {"a.x": "dataContract", "a.y": None}),
+    "a contract": ([A, B, MAPPED, promise("b")], [ALL], {"a": "data contract", "b": "data contract"}),
+    "a promised column": ([A, promise("a")], [ALL, use("a")], {"a.x": "data contract", "a.y": None}),
     "a contract without an asset": ([A, entity("dataContract", "c")], [ALL], {"a": None}),
     "a draft contract": ([A, promise("a", entityStatus="Draft")], [ALL], {"a": None}),
-    "a tested column": ([A, TEST, checked("a")], [ALL, use("a")], {"a.x": "testCase", "a.y": None}),
+    "a tested column": ([A, TEST, checked("a")], [ALL, use("a")], {"a.x": "test case", "a.y": None}),
     "a tested table": ([A, TEST, checked("a")], [ALL], {"a": None}),
     "a test of relationships": ([A, B, TEST, checked("b", parameterValues=RELATED)], [ALL, READ_B], {"a.x": None}),
     "a metric": ([A, entity("metric", "m", assets=[f"table:{SCHEMA}.a"])], [ALL], {"a": "metric m"}),
