@@ -41,6 +41,7 @@ from kg.usage.triples import UsageTriples, last_seen_triples
 
 _FEW_TERMS, _ENTITIES_PER_LOOKUP = 1000, 4
 """Looking up a term's triples takes about as long as reading those of this many entities."""
+_MOST_TERM_BYTES = 1_500_000
 _POLL_SECONDS = 0.02
 """How often a worker's memory is checked."""
 _CURE = "Narrow it, or add a LIMIT."
@@ -228,13 +229,14 @@ class Sandbox:
         work |= {"solution_format": solutions_as, "graph_format": graphs_as}
         try:
             with self._graph(requested, past[0] if past else None) as graph:
+                since = time.monotonic()
                 if rewritten.is_open:
                     paths = self._paths_in(graph, model.entailment, limits)
                     scan = rewritten.scan
-                    narrowed = self._narrowed(graph, scan, paths, work, limits) if scan else None
+                    narrowed = scan and self._narrowed(graph, scan, paths, work, limits, since)
                     rewritten = rewrite(query, prefixes, model.entailment, paths, narrowed)
                 work |= {"entailed": rewritten.text, "describing": rewritten.describing}
-                return self.work(graph, work, limits)
+                return self.work(graph, work, limits, since)
         except OSError as error:
             raise _no_room(error) from error
 
@@ -262,16 +264,24 @@ class Sandbox:
         paths: dict[terms.Term, str],
         work: dict[str, object],
         limits: QueryLimits,
+        since: float,
     ) -> str | None:
         """A pattern for the terms that pass the filters, if looking them up beats reading all."""
-        most = max(_FEW_TERMS, self._ledger.count_live() // _ENTITIES_PER_LOOKUP)
+        entities = self._ledger.count_live()
+        most = max(_FEW_TERMS, entities // _ENTITIES_PER_LOOKUP)
         work = work | {"namespace": None, "solution_format": "text/tab-separated-values"}
+        work |= {"rows": most, "bytes": _MOST_TERM_BYTES}
 
-        def run(query: str) -> list[str]:
-            answer = self.work(graph, work | {"entailed": query}, replace(limits, rows=most))
+        def run(query: str) -> list[str] | None:
+            try:
+                answer = self.work(graph, work | {"entailed": query}, limits, since)
+            except LimitError:  # The user's own query may still keep within the limits.
+                return None
             with answer.content as rows:
                 return [line.decode().removesuffix("\n") for line in rows][1:]
 
+        if scan.ends_soon(max(_FEW_TERMS, entities), run):
+            return None
         return scan.narrowed(paths, most, run)
 
     def present(self) -> AbstractContextManager[Path]:
@@ -292,20 +302,32 @@ class Sandbox:
             triples += self._usage_triples.text(requested)
         return self._with_more.reaching(sequence, triples)
 
-    def work(self, graph: Path, work: Mapping[str, object], limits: QueryLimits) -> ResultFile:
-        """Runs one job on a worker. `Job` in worker.py lists the keys of `work`."""
+    def work(
+        self,
+        graph: Path,
+        work: Mapping[str, object],
+        limits: QueryLimits,
+        since: float | None = None,
+    ) -> ResultFile:
+        """Runs one job on a worker. `Job` in worker.py lists the keys of `work`.
+
+        The jobs of one query share its time, which counts from `since` on the monotonic clock.
+        """
+        left = limits.seconds - (0 if since is None else time.monotonic() - since)
+        if left <= 0:
+            raise _error("time", "", limits)
         output = self._folder / secrets.token_hex(8)
         job = {
             "prefixes": self._ledger.model.prefixes,
+            "bytes": limits.mebibytes * MEBIBYTE,
+            "rows": limits.rows,
             **work,
             "graph": str(graph),
             "output": str(output),
-            "seconds": limits.seconds,
-            "bytes": limits.mebibytes * MEBIBYTE,
-            "rows": limits.rows,
+            "seconds": left,
         }
         try:
-            outcome, *details = self._ask(job, limits)
+            outcome, *details = self._ask(job, replace(limits, seconds=left))
             if outcome != "answered":
                 raise _error(outcome, "".join(details), limits)
             return ResultFile(details[0], output.open("rb"))
@@ -321,7 +343,7 @@ class Sandbox:
         try:
             outcome = worker.ask(job, limits, lambda: self._is_closed)
             is_small = worker.memory < limits.mebibytes * MEBIBYTE / 4
-            is_reusable = is_small and outcome[0] in ("answered", "refused", "rows")
+            is_reusable = is_small and outcome[0] in ("answered", "refused", "rows", "size")
             return outcome
         finally:
             if is_reusable and not self._is_closed:

@@ -15,9 +15,16 @@ from kg.model.terms import Term
 
 _FORMS = ("SELECT", "CONSTRUCT", "ASK", "DESCRIBE")
 _VOLATILE = frozenset(("RAND", "NOW", "UUID", "STRUUID", "BNODE"))
-_MOST_CHARACTERS, _DEEPEST = 1_500_000, 8
+_READING_ALL = frozenset(
+    ("ORDER", "GROUP", "COUNT", "SUM", "MIN", "MAX", "AVG", "SAMPLE", "GROUP_CONCAT")
+)
+_DEEPEST = 8
+_OFTEN = 10
+"""A filter that this many triples of a sample pass lets a query with a LIMIT end soon."""
 
 _Tokens = Sequence[str]
+_Run = Callable[[str], list[str] | None]
+"""Answers a query with the terms of its one column, or with `None` if it passed a limit."""
 _Choice = dict[str, str]
 """Conditions of which every solution meets at least one. Each reads one variable, its key."""
 
@@ -28,6 +35,8 @@ class FilteredScan:
     variables: tuple[str, ...]
     """The subject, the property and the object, each with `?`."""
     choices: list[_Choice]
+    may_end_early: bool
+    """Whether the query ends as soon as it has enough solutions."""
 
     @classmethod
     def of(cls, tokens: _Tokens, triple: _Tokens) -> "FilteredScan | None":
@@ -41,20 +50,25 @@ class FilteredScan:
         constraints = (_constraint(tokens[a + 1 : b]) for a, b in pairwise([*starts, len(tokens)]))
         choices = [each for each in _of_all(constraints, _DEEPEST) if each.keys() <= {*variables}]
         choices.sort(key=lambda each: variables[1] in each)  # A property narrows least.
-        return cls("".join(tokens[:start]), variables, choices[:3])
+        may_end_early = ("ASK" in words or "LIMIT" in words) and _READING_ALL.isdisjoint(words)
+        return cls("".join(tokens[:start]), variables, choices[:3], may_end_early)
 
-    def narrowed(
-        self, paths: Mapping[Term, str], most: int, run: Callable[[str], list[str]]
-    ) -> str | None:
-        """A pattern for the triples that may pass, if fewer than `most` terms lead to them.
+    def ends_soon(self, sample: int, run: _Run) -> bool:
+        """Whether it is quicker as it is, judged by a `sample` of that many stored triples."""
+        if not (self.may_end_early and self.choices):
+            return False
+        triples = f"SELECT * {{ {' '.join(self.variables)} }} LIMIT {sample}"
+        filters = " ".join(f"FILTER (({') || ('.join(each.values())}))" for each in self.choices)
+        query = f"SELECT {self.variables[1]} {{ {{ {triples} }} {filters} }} LIMIT {_OFTEN}"
+        return len(run(f"{self.prologue} {query}") or ()) == _OFTEN
 
-        `run` answers a query with the terms of its one column.
-        """
+    def narrowed(self, paths: Mapping[Term, str], most: int, run: _Run) -> str | None:
+        """A pattern for the triples that may pass, if fewer than `most` terms lead to them."""
         for choice in self.choices:
             patterns = []
             for name, condition in choice.items():
                 terms = run(self._probe(paths, name, condition, most))
-                if len(terms) >= most or not _can_list(terms):
+                if terms is None or len(terms) >= most or not _can_list(terms):
                     break
                 patterns.append(self._lookup(paths, name, terms))
             else:
@@ -89,8 +103,7 @@ class FilteredScan:
 
 def _can_list(terms: Sequence[str]) -> bool:
     """VALUES takes no blank node, and a quoted triple may hold one."""
-    is_short = sum(map(len, terms)) < _MOST_CHARACTERS
-    return is_short and not any(each.startswith(("_:", "<<")) for each in terms)
+    return not any(each.startswith(("_:", "<<")) for each in terms)
 
 
 def _choices(expression: _Tokens, depth: int) -> list[_Choice]:

@@ -2,6 +2,9 @@
 
 import re
 import shutil
+import time
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pyshacl
 import pytest
@@ -11,6 +14,7 @@ from rdflib.namespace import SH
 
 from kg import Catalog, LimitError, RefusedError, UsageError
 from kg.graph.rewriting import rewrite
+from kg.graph.scans import FilteredScan
 from kg.model.model import BUILT_IN
 from kg.model.terms import PREFIXES, iri
 from tests.builders import (
@@ -127,6 +131,41 @@ def test_a_filter_over_all_triples_tests_each_term_once(everything, constraints,
     assert_same_rows(everything, query)
     scan = rewrite(query, PREFIXES, BUILT_IN.entailment).scan
     assert ["".join(each).replace("?", "") for each in (scan.choices if scan else [])] == narrows
+
+
+@pytest.mark.parametrize(
+    ("query", "tests_terms"),
+    [
+        ("SELECT * { ?s ?p ?o FILTER (?p != rdf:type) } LIMIT 5", False),
+        ("ASK { ?s ?p ?o FILTER (isLiteral(?o) || ?p = rdf:type) }", False),
+        ('SELECT * { ?s ?p ?o FILTER (?o = "orders") } LIMIT 1', True),
+        ("SELECT * { ?s ?p ?o FILTER (?p != rdf:type) } ORDER BY ?s LIMIT 5", True),
+        ("SELECT (COUNT(*) AS ?n) { ?s ?p ?o FILTER (?p != rdf:type) } LIMIT 5", True),
+    ],
+)
+def test_a_query_that_ends_soon_does_not_test_every_term_first(
+    everything, monkeypatch, query, tests_terms
+):
+    narrowed = Mock(return_value=None)
+    monkeypatch.setattr(FilteredScan, "narrowed", narrowed)
+    everything[0].sparql(query)
+    assert narrowed.called == tests_terms
+
+
+def test_terms_that_are_too_long_to_list_are_still_found(everything, monkeypatch):
+    monkeypatch.setattr("kg.graph.sandbox._MOST_TERM_BYTES", 50)
+    assert_same_rows(everything, 'SELECT * { ?s ?p ?o FILTER CONTAINS(STR(?o), "order") }')
+
+
+def test_the_time_spent_on_testing_terms_counts_against_the_limit(everything, monkeypatch):
+    def narrowed(*_):
+        clock = time.monotonic
+        later = SimpleNamespace(monotonic=lambda: clock() + 10**6)
+        monkeypatch.setattr("kg.graph.sandbox.time", later)
+
+    monkeypatch.setattr(FilteredScan, "narrowed", narrowed)
+    with pytest.raises(LimitError, match=r"limit of \d+ seconds"):
+        everything[0].sparql('SELECT * { ?s ?p ?o FILTER (?o = "orders") }')
 
 
 def test_a_text_that_a_filter_lets_through_stays_text(catalog):
