@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kg.model import identity, names
-from kg.model.captions import kinds, name_of
+from kg.model.captions import dbt_node, kinds, name_of
 from kg.model.contracts import CONTRACT, FLAG
 from kg.model.entities import Entity, ancestors
 from kg.model.structure import Document, Kind, Structure
@@ -37,18 +37,13 @@ class EntityHeader:
 
     @property
     def dbt_project(self) -> str | None:
-        project: str | None = self._definition.get("dbtSourceProject")
-        return project
+        return dbt_node(self.entity).project
 
     @property
     def kinds(self) -> list[str]:
         """Such as `dbt model` and `view`."""
-        node = self._definition.get("resourceType")
+        node = dbt_node(self.entity).kind
         return [f"dbt {each}" if each == node else each for each in kinds(self.entity)]
-
-    @property
-    def _definition(self) -> Document:
-        return self.entity.document.get("dataModel", {}) if self.entity.type.name == "table" else {}
 
     @property
     def has_lineage(self) -> bool:

@@ -39,7 +39,7 @@ _SHOWN_APART = (
     *("name", "displayName", "description", "owners", "tags", "domains", "placeholder"),
     *("deprecated", "deprecationNote", "replacedBy", "parent", "users", "contractBreaches"),
     *("serviceType", "extension.*", "dataModel.modelType", "dataModel.resourceType"),
-    *("dataModel.dbtSourceProject", "dataModel.checksum"),
+    *("dataModel.dbtSourceProject", "dataModel.checksum", "dbtSourceOf"),
 )
 _LISTED = ("charts", "dashboards", "dataModels", "assets", "queryUsedIn", "producers", "consumers")
 """The fields whose references have a section of their own."""

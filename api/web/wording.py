@@ -19,6 +19,7 @@ _LABELS = {
     "byteSize": "Size",
     "columnsLineage": "Column lineage",
     "dataTypeDisplay": "Full data type",
+    "dbtSourceOf": "Source of the dbt project",
     "dbtSourceProject": "dbt project",
     "entityStatus": "Status",
     "entityType": "Type",

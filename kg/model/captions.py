@@ -1,6 +1,7 @@
 """How an entity is introduced to a person: its name, what it is, and where it lives."""
 
 import re
+from typing import NamedTuple
 
 from kg.model.entities import Entity, Lookup, ancestors
 from kg.model.foreign import platforms
@@ -27,6 +28,11 @@ class Caption(JsonStruct, frozen=True):
     """The names of its containers, the outermost first."""
     platform: str | None
     """The product that holds it, such as `Snowflake`, if its service says."""
+
+
+class DbtNode(NamedTuple):
+    kind: str | None
+    project: str | None
 
 
 def caption(entity: Entity, lookup: Lookup) -> Caption:
@@ -56,8 +62,17 @@ def kinds(entity: Entity) -> tuple[str, ...]:
     if entity.type.name != "table":
         return (words(entity.type.name),)
     stored = _VIEWS.get(entity.document.get("tableType", ""), "table")
-    node = entity.document.get("dataModel", {}).get("resourceType")
+    node = dbt_node(entity).kind
     return (node, stored) if node else (stored,)
+
+
+def dbt_node(entity: Entity) -> DbtNode:
+    """A table that one project builds and another reads as a source belongs to the first."""
+    document = entity.document if entity.type.name == "table" else {}
+    built = document.get("dataModel", {})
+    if "resourceType" not in built and "dbtSourceOf" in document:
+        return DbtNode("source", document["dbtSourceOf"])
+    return DbtNode(built.get("resourceType"), built.get("dbtSourceProject"))
 
 
 def _platform(service: Entity) -> str | None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import tantivy
 
 from kg.model import identity, names
-from kg.model.captions import kinds
+from kg.model.captions import dbt_node, kinds
 from kg.model.coverage import is_described
 from kg.model.documents import Place, places, references, target
 from kg.model.entities import Entity, Lookup, ancestors
@@ -124,7 +124,7 @@ def document(entity: Entity, lookup: Lookup) -> tantivy.Document:
     fields["schema"] += [each.id for each in holders[1:] if each.type.name == "databaseSchema"]
     if entity.type.name == "table":
         fields["kind"] += dict.fromkeys(kinds(entity))
-        fields["project"] += filter(None, [body.get("dataModel", {}).get("dbtSourceProject")])
+        fields["project"] += filter(None, [dbt_node(entity).project])
     identified = {"id": entity.id, "stamp": str(entity.version), "type": entity.type.name}
     return tantivy.Document(
         full_name=entity.full_name[:1000],

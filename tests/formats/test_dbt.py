@@ -156,6 +156,13 @@ def test_a_dropped_model_is_soft_deleted_with_its_catalog_columns(catalog, manif
     assert catalog.get(SALES, deleted=True)["deleted"]
 
 
+def test_a_projects_sources_are_found_as_such(catalog, manifest):
+    load(catalog, alone(manifest))
+    found = catalog.search("kind:source project:bakery").hits
+    # Its other source is one of its own seeds.
+    assert [each.full_name.rpartition(".")[2].lower() for each in found] == ["till_sales"]
+
+
 def test_two_services_are_two_sources(catalog):
     load(catalog, BAKERY, service="prod")
     assert load(catalog, BAKERY, service="dev.eu").deleted == 0

@@ -14,6 +14,8 @@ def caption_of(catalog, ref):
     [
         ({}, ("table",)),
         ({"tableType": "SecureView"}, ("view",)),
+        ({"tableType": "View", "dbtSourceOf": "ads"}, ("source", "view")),
+        ({"dbtSourceOf": "ads", "dataModel": {"resourceType": "model"}}, ("model", "table")),
         ({"dataModel": {"modelType": "DBT", "resourceType": "seed"}}, ("seed", "table")),
         (
             {"tableType": "View", "dataModel": {"modelType": "DBT", "resourceType": "model"}},

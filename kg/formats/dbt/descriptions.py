@@ -110,7 +110,7 @@ def of_columns(
 
 def of_definition(key: str, node: Document, project: str, queries: Queries) -> Document:
     if node["resource_type"] == "source":
-        return {}  # Another tool builds it, and may know better what it is.
+        return {"dbtSourceOf": project}  # Another tool builds it, and knows better what it is.
     materialized = nodes.setting(node, "materialized")
     ends = node.get("deprecation_date")
     return {
