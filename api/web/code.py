@@ -1,4 +1,4 @@
-"""The SQL, or other code, that defines an asset."""
+"""The SQL, schema or other code that defines an asset."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from kg.model.entities import Entity
 
+from .diffs import lines_of
 from .highlighting import highlighted_lines
 
 _FIELDS = {
@@ -15,6 +16,13 @@ _FIELDS = {
     "query": ("query",),
     "storedProcedure": ("storedProcedureCode.code",),
     "metric": ("metricExpression.code",),
+    "topic": ("messageSchema.schemaText",),
+    "apiEndpoint": ("requestSchema.schemaText", "responseSchema.schemaText"),
+}
+_SCHEMA_TITLES = {
+    "messageSchema": "Messages",
+    "requestSchema": "Request",
+    "responseSchema": "Response",
 }
 _DBT_TITLES = {"rawSql": "Source", "sql": "Compiled"}
 
@@ -25,16 +33,19 @@ class CodeListing:
     text: str
     language: str = ""
     """As its source names it. Empty means SQL."""
+    is_schema: bool = False
 
     @property
     def is_sql(self) -> bool:
-        return not self.language or "sql" in self.language.lower()
+        return not self.is_schema and (not self.language or "sql" in self.language.lower())
 
     @property
     def lines(self) -> tuple[Markup, ...]:
         """Without the blank lines at its ends, which dbt leaves where its tags were."""
         text = self.text.replace("\r\n", "\n").rstrip()
         start = text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1
+        if self.is_schema and text.lstrip().startswith(("{", "[")):  # Avro is JSON too.
+            return highlighted_lines("\n".join(lines_of(text[start:])), "json")
         return highlighted_lines(text[start:], "sql" if self.is_sql else self.language)
 
 
@@ -52,7 +63,12 @@ def _listings(entity: Entity) -> Iterator[CodeListing]:
     for path in fields_of(entity):
         group, _, name = path.rpartition(".")
         holder = document.get(group, {}) if group else document
-        if (text := holder.get(name, "")) in seen:
+        text = holder.get(name, "")
+        if title := _SCHEMA_TITLES.get(group):
+            language = holder.get("schemaType", "")
+            language = "" if language in ("Other", "None") else language
+            yield CodeListing(title, text, language, is_schema=True)
+        if title or text in seen:
             continue
         seen.add(text)
         is_dbt = group == "dataModel" and holder.get("modelType") != "DDL"
@@ -65,4 +81,6 @@ def _listings(entity: Entity) -> Iterator[CodeListing]:
 
 
 def tab_name(found: list[CodeListing]) -> str:
+    if any(each.is_schema for each in found):
+        return "Schema"
     return "SQL" if any(each.is_sql for each in found) else "Code"
