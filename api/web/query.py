@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from kg import UsageError
 from kg.model.ontology import misspellings, terms_of
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, ResultFile
+from kg.model.terms import TYPE
 from kg.operations.ontology import DrawOntology, clipped
 
 from .. import csv_files
@@ -27,6 +28,8 @@ router = rendering.router()
 _PLACE = re.compile(r"The query is not valid SPARQL at line (\d+), column (\d+)")
 _AROUND = 80
 """How many characters are quoted on each side of a syntax error."""
+_TYPE = {"iri": TYPE[1:-1], "kind": "property", "about": "A class that it belongs to."}
+"""The ontology does not declare `rdf:type`."""
 
 
 class _QueryForm(msgspec.Struct, rename="camel"):
@@ -101,7 +104,7 @@ def vocabulary(call: Call) -> Response:
         }
         for each in sorted(terms_of(model).values(), key=lambda each: (len(each.name), each.name))
     ]
-    return JSONResponse({"prefixes": model.prefixes, "terms": terms})
+    return JSONResponse({"prefixes": model.prefixes, "terms": [_TYPE, *terms]})
 
 
 def _run(call: Call, form: _QueryForm, solutions_as: str, graphs_as: str) -> ResultFile:

@@ -171,7 +171,7 @@ def test_editor_colours_and_completes_by_keyboard(site, visit, a11y_problems):
     expect(options.first).to_contain_text("om:TableclassA table or view")
     expect(editor).to_have_attribute("aria-activedescendant", options.first.get_attribute("id"))
     assert a11y_problems(page) == []
-    editor.press_sequentially("\n ; sho\npaid\n ?t\n; rdf:type\n[] } ORDER BY\n# om:")
+    editor.press_sequentially("\n ; sho\npaid\n ?t\n; rdf:ty\n\n[] } ORDER BY\n# om:")
     query = "SELECT ?table { ?table a om:Table ; shop:paidBy ?t\n; rdf:type\n[] } ORDER BY\n# om:"
     expect(editor).to_have_value(query)
     expect(options).to_have_count(0)
