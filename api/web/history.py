@@ -6,8 +6,8 @@ from functools import cache, partial
 from starlette.responses import Response
 
 from kg import Version
-from kg.model import identity, names, samples
-from kg.model.entities import Entity, Lookup
+from kg.model import samples
+from kg.model.entities import Entity
 from kg.model.history import CHECKSUM
 from kg.model.statements import PEOPLE, SYSTEM, WEB
 from kg.operations.history import GetProvenance, GetTenures, GetTimeline, GetTimelineStep
@@ -16,9 +16,10 @@ from ..http.calls import Call
 from ..http.parameters import Whole
 from . import diffs, fields, links, rendering
 from .diffs import FieldDiff
-from .entities import EntityHeader
+from .entities import EntityHeader, columns_of
 from .fields import FieldLabel
 from .links import Page
+from .values import reference_name
 
 router = rendering.router()
 
@@ -71,6 +72,7 @@ def history(
         steps=steps,
         edges=edges,
         most=most,
+        task_names=_task_names(entity),
         shown_version=partial(_shown_version, most=most),
         readable=diffs.readable,
         own_sources=_OWN_SOURCES,
@@ -85,7 +87,7 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
         provenance = GetProvenance(entity, source).run(view)
         page = Page.of(provenance.values, offset, _VALUES, lambda n: here(source=source, offset=n))
         tenures = GetTenures(entity, [*page.items]).run(view)
-        name_of = partial(_name_of, cache(view.entity), entity)
+        name_of = partial(reference_name, lookup=cache(view.entity), within=entity.id)
         values = (
             fields.shown(each.route, each.value, entity.type.name, name_of=name_of)
             for each in page.items
@@ -103,6 +105,7 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
         chosen=source,
         page=page,
         rows=rows,
+        task_names=_task_names(entity),
         short_names=_short_names([each.source for each in provenance.sources]),
         own_sources=_OWN_SOURCES,
     )
@@ -117,10 +120,7 @@ def _short_names(sources: list[str]) -> dict[str, str]:
     }
 
 
-def _name_of(lookup: Lookup, within: Entity, iri: str) -> str:
-    """A column of the entity `within` is named briefly."""
-    other, path = lookup(identity.id_of(iri)), identity.path_of(iri)
-    if other is None:
-        return "(erased)"
-    is_own = path and other.id == within.id
-    return ".".join([other.display_name] * (not is_own) + [*map(names.quote, path)])
+def _task_names(entity: Entity) -> dict[str, str]:
+    """People know a pipeline's tasks by their display names."""
+    tasks = columns_of(entity) if entity.type.name == "pipeline" else ()
+    return {each.name: each.label for each in tasks}

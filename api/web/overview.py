@@ -163,7 +163,7 @@ class Overview:
 
     @cached_property
     def health(self) -> HealthReport | None:
-        return health_of(self._view, self.entity)
+        return health_of(self._view, self.entity, for_page=True)
 
     def link_to(self, asset: Asset) -> Markup:
         return self.link(identity.SCHEME + asset.id)

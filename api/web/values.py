@@ -32,7 +32,6 @@ _OWN_LABELS = {
     "tablePartition": "Partitioning",
     "odcs": "The contract as written",
     "messageSchema.schemaType": "Schema format",
-    "messageSchema.schemaText": "Schema as written",
 }
 """By a field's path, where `heading` would say too much or too little."""
 
@@ -44,13 +43,19 @@ def short_name(entity: Entity, lookup: Lookup) -> str:
     return ".".join(map(name_of, reversed(line)))
 
 
-def link(iri: str, lookup: Lookup, *, within: str = "") -> Markup:
-    """A link to an entity or a column. A column of the entity `within` is named alone."""
+def reference_name(iri: str, lookup: Lookup, *, within: str = "") -> str:
+    """Names an entity or a column. A column of the entity `within` is named alone."""
     other, path = lookup(identity.id_of(iri)), identity.path_of(iri)
     if other is None:
-        return Markup("(erased)")
+        return "(erased)"
     holder = [short_name(other, lookup)] * (other.id != within or not path)
-    name = ".".join([*holder, *map(names.quote, path)])
+    return ".".join([*holder, *map(names.quote, path)])
+
+
+def link(iri: str, lookup: Lookup, *, within: str = "") -> Markup:
+    name = reference_name(iri, lookup, within=within)
+    if (other := lookup(identity.id_of(iri))) is None:
+        return escape(name)
     address = links.entity(iri.removeprefix(identity.SCHEME))
     return _LINK.format(address, other.full_name, breakable(name))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from kg.graph.results import HealthReport, Owner, Problem, ProblemKind, RunStatus
 from kg.model import names
+from kg.model.captions import caption
 from kg.model.contracts import FLAG, binds
 from kg.model.entities import Entity, inherited, referenced
 from kg.model.names import counted
@@ -58,8 +59,11 @@ class _Found(NamedTuple):
 
 
 class Diagnosis:
-    def __init__(self, view: View, root: Entity, facts: UpstreamFacts, time: int) -> None:
-        self._view, self._root, self._time = view, root, time
+    def __init__(
+        self, view: View, root: Entity, facts: UpstreamFacts, time: int, *, for_page: bool = False
+    ) -> None:
+        """With `for_page`, the gaps have display names in place of full names."""
+        self._view, self._root, self._time, self._for_page = view, root, time, for_page
         self._upstream = UpstreamGraph(view, root, facts)
         self._assets = self._upstream.assets
         self._lookup = cache(view.entity)
@@ -73,7 +77,8 @@ class Diagnosis:
         is_healthy = root.asset.id in known and not gaps
         told = {root.asset.id, *(each.asset.id for each in problems)}
         if silent := self._assets.keys() - known - told - upstream.only_makers:
-            listed = names.first_few(sorted(map(self._name, silent)), 3)
+            ids = sorted(silent, key=lambda each: self._assets[each].asset.full_name)
+            listed = names.first_few([*map(self._name, ids[:3]), *ids[3:]], 3)
             gaps.append(f"Nothing is known of {counted(len(silent), 'asset')} upstream: {listed}.")
         last, age = upstream.last_run(root.asset.id), self._own_age(root.asset.id)
         return HealthReport(
@@ -252,6 +257,9 @@ class Diagnosis:
         return known
 
     def _name(self, asset_id: str) -> str:
+        if self._for_page and (entity := self._lookup(asset_id)):
+            found = caption(entity, self._lookup)
+            return " / ".join((*found.path[-1:], found.name))
         return self._assets[asset_id].asset.full_name
 
     def _problem(

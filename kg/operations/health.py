@@ -48,11 +48,11 @@ class GetHealth(Read[HealthReport], frozen=True):
         return health.replace(runs=recent_runs(view, asset, self.runs)) if self.runs else health
 
 
-def health_of(view: View, entity: Entity | None) -> HealthReport | None:
+def health_of(view: View, entity: Entity | None, *, for_page: bool = False) -> HealthReport | None:
     """What `health` answers, for other answers to include. `None` if it has nothing to tell."""
     if not ((asset := _asset_of(view, entity)) and _has_evidence(view.present)):
         return None
-    found = _health(view, asset)
+    found = _health(view, asset, for_page=for_page)
     is_told = found.last_run or found.last_updated is not None or asset is not entity
     return found if found.status != "unknown" or is_told else None
 
@@ -82,10 +82,10 @@ def _has_evidence(ledger: Ledger) -> bool:
     return ledger.runs.has_any() or any(map(ledger.listing.has_any, (CASE, CONTRACT)))
 
 
-def _health(view: View, asset: Entity) -> HealthReport:
+def _health(view: View, asset: Entity, *, for_page: bool = False) -> HealthReport:
     if view.time is not None:
-        return Diagnosis(view, asset, UpstreamFacts(), view.time).health()
-    return _cache(view.ledger).health(view, asset)
+        return Diagnosis(view, asset, UpstreamFacts(), view.time, for_page=for_page).health()
+    return _cache(view.ledger).health(view, asset, for_page=for_page)
 
 
 def _cache(ledger: Ledger) -> "_Cache":
@@ -105,7 +105,7 @@ class _Cache:
 
     def __init__(self, ledger: Ledger, facts: UpstreamFacts) -> None:
         self._head, self._state, self._facts = ledger.head, _state(ledger), facts
-        self._answers: dict[tuple[str, bool], tuple[range, bytes]] = {}
+        self._answers: dict[tuple[str, bool, bool], tuple[range, bytes]] = {}
         self._bytes = 0
 
     def is_current(self, ledger: Ledger) -> bool:
@@ -137,13 +137,13 @@ class _Cache:
             seen |= level
         return not level
 
-    def health(self, view: View, asset: Entity) -> HealthReport:
+    def health(self, view: View, asset: Entity, *, for_page: bool = False) -> HealthReport:
         """An answer is kept as JSON, so that no caller can change another's."""
-        key, time = (asset.id, view.actor.is_admin), now()  # Only admins see errors.
+        key, time = (asset.id, view.actor.is_admin, for_page), now()  # Only admins see errors.
         times, encoded = self._answers.get(key, (range(0), b""))
         if time in times:
             return decode(encoded, HealthReport)
-        diagnosis = Diagnosis(view, asset, self._facts, time)
+        diagnosis = Diagnosis(view, asset, self._facts, time, for_page=for_page)
         found = diagnosis.health()
         encoded = msgspec.json.encode(found)
         self._answers[key] = range(time, diagnosis.valid_until), encoded

@@ -204,3 +204,11 @@ def test_neither_tab_shows_a_secret_or_a_value_of_data(catalog, get):
         assert "Version 2" in timeline
         step = get(address(timeline, 'class="when" URL'))
         assert "hunter" not in timeline + step + get(f"/entity/{name}/sources")
+
+
+def test_a_task_is_known_by_its_display_name(catalog, get):
+    for description in ("Old.", "New."):
+        task = {"name": "x1.t9", "displayName": "Load", "description": description}
+        load(catalog, entity("pipeline", "airflow.nightly", tasks=[task]))
+    for tab in ("history", "sources"):
+        assert "Task Load" in text(get(f"/entity/airflow.nightly/{tab}"))

@@ -11,6 +11,7 @@ from tests.builders import EVERYTHING, edge, entity, load, table
 
 SOURCE = "\n\n{{ config(a=1) }}\nselect '<b>' as x\n\n  from {{ ref('raw') }}\n"
 COMPILED = "select '<b>' as x from db.raw"
+AVRO = '{"type":"record","name":"Sale","fields":[{"name":"id","type":"long"}]}'
 LONG = "converted_amount_in_the_reporting_currency_of_the_parent"
 
 
@@ -35,6 +36,11 @@ def catalog(shared_server):
             *(table(f"feed{n}") for n in range(9)),
             *(edge(f"feed{n}", "ledger") for n in range(9)),
             entity("topic", "kafka.weekly", retentionTime=604_800_000, maximumMessageSize=2**20),
+            entity(
+                "topic",
+                "kafka.typed",
+                messageSchema={"schemaType": "Avro", "schemaText": AVRO},
+            ),
             entity("chart", "bi.4a3af1dd", displayName="Best sellers", owners=["u1"]),
             entity("dashboard", "bi.8bfe7483", displayName="Sales", charts=["bi.4a3af1dd"]),
             edge("chart:bi.4a3af1dd", "totals"),
@@ -96,6 +102,14 @@ def test_overview_speaks_a_readers_words(read, ref, said, unsaid):
     assert unsaid not in text
 
 
+def test_what_health_does_not_know_has_display_names(catalog, shared_server):
+    case = {"entityType": "testCase", "name": "filled", "entity": "wh.db.public.totals"}
+    load(catalog, case | {"testCaseStatus": "Success"}, source="tests")
+    gap = "Nothing is known of 1 asset upstream: {}."
+    assert gap.format("bi / Best sellers") in shared_server.http.get("/entity/totals").text
+    assert catalog.health("totals").gaps == [gap.format("bi.4a3af1dd")]
+
+
 def test_no_type_shows_the_name_of_a_field_or_a_raw_value(catalog, read):
     hits = catalog.search("*", limit=500).hits
     assert len({hit.type for hit in hits}) > 30
@@ -116,6 +130,8 @@ def test_no_type_shows_the_name_of_a_field_or_a_raw_value(catalog, read):
         ("metric:revenue/sql", "sum (amount)"),
         ("airflow.p9/sql", "Load 1 line Copy go"),
         ("tidy/sql", "Overview Code Lineage"),
+        ("kafka.typed/sql", "Overview Schema Lineage"),
+        ("kafka.typed/sql", 'Messages Avro · 10 lines Copy { "type" : "record" ,'),
         ("rates/sql", "No source has given its SQL"),
     ],
 )
