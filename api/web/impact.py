@@ -9,7 +9,7 @@ from typing import Literal, get_args
 
 from starlette.responses import Response
 
-from kg import Lineage, Node, NotFoundError, Owner
+from kg import Lineage, Node, NotFoundError, Owner, UsageError
 from kg.model import filters, finder, identity, names
 from kg.model.finder import Subject
 from kg.operations.lineage import Impact
@@ -177,7 +177,10 @@ def page(
             root = _root(view, ref, column)
         except NotFoundError as error:
             root, refusal = Subject(view.find(ref).entity), str(error)
-    report = _report(call, root, type, owner, tag, depth, as_of)
+    try:
+        report, bad_filter = _report(call, root, type, owner, tag, depth, as_of), ""
+    except UsageError as error:
+        report, bad_filter = _report(call, root, "", "", "", depth, as_of), str(error)
     columns = entities.columns_of(root.entity)
     with call.session.view(as_of) as view:
         header, time = EntityHeader.of(view, root.entity), view.time
@@ -197,6 +200,8 @@ def page(
         choices=[each.name for each in columns if each.structure.is_field][:_CHOICES],
         typed=column if refusal else report.asked["column"],
         refusal=refusal,
+        typed_tag=tag,
+        bad_filter=bad_filter,
         time=time,
     )
 

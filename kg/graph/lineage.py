@@ -11,7 +11,16 @@ from pyoxigraph import Store
 from kg.errors import UnavailableError, UsageError
 from kg.graph.equivalent_query import Filters, equivalent_query
 from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Owner, Reason
-from kg.graph.walk import COLUMN_IMPACT, Traversal, Walk, asset_effects, asset_of, query, walk
+from kg.graph.walk import (
+    COLUMN_IMPACT,
+    CONTAINER_STEPS,
+    Traversal,
+    Walk,
+    asset_effects,
+    asset_of,
+    query,
+    walk,
+)
 from kg.graph.warnings import impact_gaps, lineage_gaps, with_failing_tests
 from kg.model import identity, names
 from kg.model.finder import Subject
@@ -28,7 +37,7 @@ _ASSET_IMPACT = Traversal("downstream", ("outputs", "contents"))
 _ALL_THAT_FEEDS = Traversal("upstream", ("inputs", "contents"))
 _COLUMN_VALUES = Traversal("column_values")
 _CONTAINER_READERS = "container_readers"
-_DOUBTFUL_STEPS = (_CONTAINER_READERS, "content_readers", "task_outputs")
+_DOUBTFUL_STEPS = (*CONTAINER_STEPS, "task_outputs")
 
 
 class EntityGoneError(UnavailableError):
@@ -97,7 +106,7 @@ def walk_impact(
     found = walk(store, root.iri, traversal, depth, with_edges=with_edges or of_column)
     certain, reasons = _certain(store, root.iri, found, depth, of_column=of_column)
     assets = _assets(ledger, root, [found])
-    if _leaves_doubt(store, root.iri, assets):
+    if _leaves_doubt(store, root.iri, found, assets):
         traversal = replace(traversal, doubtful_steps=_DOUBTFUL_STEPS)
         found = walk(store, root.iri, traversal, depth, with_edges=with_edges)
         assets = _assets(ledger, root, [found])
@@ -145,19 +154,19 @@ def _certain(
     return certain | found.dead_ends, reasons
 
 
-def _leaves_doubt(store: Store, root: str, found: dict[str, Asset]) -> bool:
+def _leaves_doubt(store: Store, root: str, found: Walk, assets: dict[str, Asset]) -> bool:
     """Whether a doubtful step leads beyond what was found. Few do, and they slow a walk down."""
-    beyond = {iri: asset for iri, asset in found.items() if iri != root and "#" not in iri}
+    beyond = {iri: asset for iri, asset in assets.items() if iri != root and "#" not in iri}
     one_of_each_container = {
         (asset.type, asset.full_name.rpartition(".")[0]): iri for iri, asset in beyond.items()
     }
     starts = (
         one_of_each_container.values(),
         [iri for iri, asset in beyond.items() if asset.type != "table"],
-        [root] if found[root].type == "task" else [],
+        [root] if assets[root].type == "task" else [],
     )
     return any(
-        far not in found
+        far != root and far not in found.depths
         for name, nodes in zip(_DOUBTFUL_STEPS, starts, strict=True)
         for _, far in query(name).run(store, nodes)
     )

@@ -98,6 +98,8 @@ class Traversal:
 
 
 COLUMN_IMPACT = Traversal("column_impact", side_step="column_rows")
+CONTAINER_STEPS = ("container_readers", "content_readers")
+"""The doubtful steps between a container, such as a folder, and what it holds."""
 
 
 @dataclass(slots=True)
@@ -115,6 +117,7 @@ class Walk:
     used_first_steps: list[str] = field(default_factory=list)
     side_steps: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
     """What the side step and the doubtful steps have reached, by depth."""
+    doubtful_hops: set[tuple[str, str]] = field(default_factory=set)
     dead_ends: set[str] = field(default_factory=set)
     stopped_at: int | None = None
     """The depth limit, if it cut the walk short."""
@@ -179,6 +182,8 @@ def _step(
             if (near, far) not in known and (ends is None or far in ends):
                 onward.append(([near], far))
                 result.side_steps[depth].add(far)
+                if name != side_step:
+                    result.doubtful_hops.add((near, far))
     result.hops += onward
     return onward, listed
 
@@ -217,7 +222,8 @@ def asset_effects(store: Store, column: str, found: Walk) -> AssetEffects:
         if far in found.depths
     }
     edges = ((near, far) for nears, far in found.hops for near in nears) if hops else ()
-    return AssetEffects(hops, reachable([far for _, far in hops], edges))
+    sure = (edge for edge in edges if edge not in found.doubtful_hops)
+    return AssetEffects(hops, reachable([far for _, far in hops], sure))
 
 
 def reachable(starts: Iterable[str], edges: Iterable[tuple[str, str]]) -> set[str]:

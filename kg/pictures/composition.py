@@ -6,13 +6,14 @@ from functools import cache
 
 from pyoxigraph import Store
 
+from kg.errors import AmbiguousError, NotFoundError
 from kg.graph.lineage import EntityGoneError, is_column, require_direction
 from kg.graph.walk import asset_of
 from kg.graph.warnings import failing_by_asset
 from kg.model import identity
 from kg.model.captions import Caption, caption
 from kg.model.entities import Entity
-from kg.model.finder import Subject
+from kg.model.finder import Subject, find_part
 from kg.model.names import counted
 from kg.model.references import LedgerView
 from kg.model.scenes import Box, ColumnLine, End, PictureOptions, Scene, SceneLink, label
@@ -35,9 +36,10 @@ def compose(
     if is_column(root, options.depth):
         reach, options = options.depth, replace(options, column=root.iri, depth=0)
         root = Subject(root.entity)
-    elif options.column and not _exists(ledger, options.column):
-        omissions.append(f'There is no column "{label(options.column)}" to trace.')
-        options = options.tracing(None)
+    elif options.column:
+        if not (column := _column(ledger, options.column)):
+            omissions.append(f'There is no column "{label(options.column)}" to trace.')
+        options = options.tracing(column, options.kept if column else ())
     path = trace(store, options, reach)
     selection = AssetSelection(store, ledger, root, options, path)
     entities = _entities(ledger, set(selection.shown).union(*selection.pipelines.values()))
@@ -66,9 +68,16 @@ def compose(
     )
 
 
-def _exists(ledger: LedgerView, column: str) -> bool:
-    entity = ledger.entity(identity.id_of(column))
-    return entity is not None and not entity.deleted and column in columns_of(entity)
+def _column(ledger: LedgerView, asked: str) -> str | None:
+    """The IRI of a live column. The one asked for may spell its name in another letter case."""
+    entity = ledger.entity(identity.id_of(asked))
+    if entity is None or entity.deleted:
+        return None
+    try:
+        column = find_part(entity, label(asked)).iri
+    except (NotFoundError, AmbiguousError):
+        return None
+    return column if column in columns_of(entity) else None
 
 
 def _has_found(box: Box) -> bool:

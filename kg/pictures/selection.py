@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pyoxigraph import Store
 
 from kg.graph.walk import (
     COLUMN_IMPACT,
+    CONTAINER_STEPS,
     Traversal,
     Walk,
     asset_effects,
@@ -21,7 +22,10 @@ from kg.model.finder import Subject
 from kg.model.references import LedgerView
 from kg.model.scenes import WAYS, HopKind, PictureOptions, Way, key
 
-_TRAVERSALS: dict[Way, Traversal] = {"up": Traversal("column_upstream"), "down": COLUMN_IMPACT}
+_TRAVERSALS: dict[Way, Traversal] = {
+    "up": Traversal("column_upstream"),
+    "down": replace(COLUMN_IMPACT, doubtful_steps=CONTAINER_STEPS),
+}
 MOST_ASSETS = 300
 _MOST_BY_DEPTH = 200
 """The most assets that the depth adds, which leaves room for those opened by hand."""
@@ -88,7 +92,7 @@ def _extend(
     found.whole |= whole.assets
     for near, far in steps:
         start, end = (near, far) if way == "down" else (far, near)
-        if (near, far) in whole.hops or near in whole.assets:
+        if (near, far) in whole.hops or {near, far} <= whole.assets:
             found.hops[start, end] = "whole"
         elif "#" not in far:
             found.possible |= {far} - whole.assets

@@ -115,31 +115,41 @@ def _drawing(writer: SvgWriter, scene: Scene, layout: Drawing) -> Iterator[str]:
     for kind in _STROKES:
         yield from (_link(writer, link, route) for link, route in routed if link.kind == kind)
     prefixes = _shared_prefixes(box.title for box in scene.boxes if box.id)
-    root, *others = zip(scene.boxes, layout.frames, strict=True)
+    root, *others = placed = list(zip(scene.boxes, layout.frames, strict=True))
+    in_layer = Counter((frame.x, start) for box, frame in placed for start in _starts(box.title))
     for box, frame in [root, *sorted(others, key=lambda each: (each[1].x, each[1].y))]:
+        prefix = prefixes.get(box.title, "")
+        shared = [start for start in _starts(box.title) if in_layer[frame.x, start] > 1]
+        stem = max(shared, key=len, default="")[len(prefix) :]
         yield writer(
             "g",
             *_Card(writer, box, frame.width).draw(is_root=box is root[0]),
             transform=f"translate({frame.x} {frame.y})",
             data_box=writer.links and key(box.name),
             data_name=writer.links and box.title,
-            data_prefix=writer.links and prefixes.get(box.title),
+            data_prefix=writer.links and (prefix or None),
+            data_stem=writer.links and (stem if stem[_SHORT:] else None),
             data_light=box.highlight or None,
         )
+
+
+def _starts(title: str) -> list[str]:
+    """A title's first word, its first two, and so on, each with the joint that follows it."""
+    return [
+        title[: joint.end()] for joint in _JOINT.finditer(title[: min(len(title) - 1, _WIDEST)])
+    ]
 
 
 def _shared_prefixes(titles: Iterable[str]) -> dict[str, str]:
     """The start that each title shares with many others, such as `stg_shop__`.
 
-    Where a page has no room for a whole name, it shortens this part first.
+    Where a page has no room for a whole name, it shortens this part first. Next goes the stem:
+    the further words that the title shares with one above or below it.
     """
-    starts = {
-        title: [title[: joint.end()] for joint in _JOINT.finditer(title[:_WIDEST])]
-        for title in titles
-    }
+    starts = {title: _starts(title) for title in titles}
     counts = Counter(start for each in starts.values() for start in each)
     many = max(3, len(starts) // 8)
-    common = {start for start, n in counts.items() if n >= (2 if start.endswith("__") else many)}
+    common = {start for start, n in counts.items() if n >= many or start.endswith("__")}
     return {
         title: max(shared, key=lambda start: len(start) * (counts[start] - 1))
         for title, each in starts.items()

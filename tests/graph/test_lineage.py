@@ -623,3 +623,27 @@ def test_impact_can_be_of_what_nobody_owns(columns):
     assert selected(columns, answer) == [answer.nodes[0].full_name]
     with pytest.raises(UsageError, match="Leave out one"):
         columns.impact("a", unowned=True, owner="t")
+
+
+def test_a_column_of_a_folder_may_affect_what_reads_its_files(columns):
+    folder = entity("container", "s3.lake", dataModel={"columns": [{"name": "x"}]})
+    load(
+        columns,
+        [folder, entity("container", "s3.lake.day")],
+        [edge("a", "container:s3.lake", {"x": ["x"]}), edge("container:s3.lake.day", "b")],
+    )
+    assert certainties(columns.impact("s3.lake.x")) == {"b": "possible"}
+    answer = columns.impact("a.x")
+    assert certainties(answer) == {"s3.lake.x": "certain", "b": "possible"}
+    assert selected(columns, answer) == [node.full_name for node in answer.nodes]
+
+
+def test_a_reader_of_a_folder_is_possible_though_one_of_its_columns_is_certain(columns):
+    load(
+        columns,
+        [entity("container", name) for name in ("s3.lake", "s3.lake.day")],
+        [edge("a", "container:s3.lake.day"), edge("container:s3.lake", "b")],
+        [edge("a", "b", {"x": ["x"]}), edge("b", "c", {"y": ["y"]})],
+    )
+    possible = dict.fromkeys(["s3.lake.day", "b", "c"], "possible")
+    assert certainties(columns.impact("a.x")) == {"b.x": "certain"} | possible

@@ -269,6 +269,30 @@ def test_a_picture_at_its_limits_says_so_and_stays_connected(reader, monkeypatch
     assert reader.use("Show 2 more assets downstream of f").titles == [*"abcdef"]
 
 
+@pytest.mark.parametrize(("written", "read"), [("lake.day", "lake"), ("lake", "lake.day")])
+def test_a_path_goes_on_between_a_folder_and_its_files_as_impact_does(reader, written, read):
+    load(
+        reader.catalog,
+        [table(name, "x") for name in "abcd"],
+        [entity("container", name) for name in ("s3.lake", "s3.lake.day")],
+        edge("a", "b", readColumns=["x"], partial=False),
+        [edge("b", f"container:s3.{written}"), edge(f"container:s3.{read}", "c"), edge("c", "d")],
+    )
+    lights = {box.name: box.highlight for box in reader.look("a", column="x").scene.boxes[1:]}
+    nodes = reader.catalog.impact("a.x").nodes
+    assert lights == {identity.iri(node.id): node.certainty for node in nodes}
+    assert [*lights.values()] == ["certain", "certain", "possible", "possible"]
+    kinds = sorted(link.kind for link in reader.scene.links)
+    assert kinds == ["possible", "possible", "whole", "whole"]
+
+
+def test_a_column_is_traced_in_any_letter_case_unless_that_tells_two_apart(reader):
+    load(reader.catalog, table("a", "Amount", "twin", "TWIN"))
+    for asked, traced in (("AMOUNT", "Amount"), ("TWIN", "TWIN"), ("twin", "twin")):
+        assert reader.look("a", column=asked).scene.summary.startswith(f"The path of a.{traced} ")
+    assert not reader.look("a", column="Twin").highlighted
+
+
 def test_markup_stays_text_and_a_long_name_is_whole_in_its_hint(reader):
     name, long = "<b a='1'>&amp;é", "x" * 200
     load(reader.catalog, table(name, "<i>", long), table(long), edge(name, long))

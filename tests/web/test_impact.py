@@ -102,6 +102,14 @@ def test_what_a_filter_or_a_depth_leaves_out_is_said(get):
     assert "More lies beyond 1 step" in words(get("start/impact", depth=1))
 
 
+def test_a_mistaken_filter_is_explained_beside_the_form(get):
+    for name, value in (("tag", "Teir1"), ("owner", "nobody"), ("type", "tabel")):
+        shown = words(get("start/impact", **{name: value}))
+        assert re.search(f"{value}.* The list below is not filtered. 4 assets depend", shown)
+        assert get("start/impact.csv", **{name: value}).is_client_error
+    assert 'name="tag" value="Teir1"' in get("start/impact", tag="Teir1").text
+
+
 def test_the_page_and_the_csv_can_be_as_of_a_time(catalog, get):
     load(catalog, table("early", "id"), table("gone"), edge("early", "gone"))
     then = iso(now())

@@ -21,9 +21,11 @@ const textOf = (part) => part.querySelector("text").textContent;
 const breakable = (name) => name.split(/(?<=[._])(?=[^._])/).flatMap((piece) => [piece, document.createElement("wbr")]);
 
 function labelOf(box) {
-  const { name, prefix = "", light } = box.dataset, all = (selector) => [...box.querySelectorAll(selector)];
+  const { name, prefix = "", stem = "", light } = box.dataset, all = (selector) => [...box.querySelectorAll(selector)];
   const head = box.querySelector(":scope > :is(a, g)"), isGroup = !head.matches("a");
-  const title = element("span", "title", element("span", "", ...breakable(name.slice(prefix.length))));
+  const rest = element("span", "", ...breakable(name.slice(prefix.length + stem.length)));
+  const title = element("span", "title", element("span", "words", rest));
+  if (stem) rest.before(element("span", "stem", ...breakable(stem)));
   if (prefix) title.prepend(element("span", "prefix", prefix));
   const icons = [...head.querySelectorAll("svg")].map((icon) => icon.cloneNode(true));
   const opener = isGroup && (box.querySelector("[data-control$=next]") ?? box.querySelector("[data-control]"));
