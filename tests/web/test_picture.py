@@ -29,6 +29,23 @@ MEASURE = """() => {
   };
 }"""
 
+LOOK_ALIKE = """() => {
+  const shown = (part) => {
+    if (part.scrollWidth <= part.clientWidth) return part.textContent;
+    const room = part.getBoundingClientRect().right - 12, range = new Range();
+    const texts = [...part.childNodes].filter((node) => node.data);
+    return texts.flatMap((text) => [...text.data].filter((_, at) => {
+      range.setStart(text, at);
+      range.setEnd(text, at + 1);
+      return range.getBoundingClientRect().right <= room;
+    })).join("") + "…";
+  };
+  const names = [...document.querySelectorAll(".tile")].map((tile) => [
+    tile.style.left, ...[...tile.querySelectorAll(".title span:not(:has(span))")].map(shown),
+  ].join(""));
+  return names.filter((name) => names.indexOf(name) !== names.lastIndexOf(name));
+}"""
+
 
 @pytest.fixture(scope="module")
 def site(shared_server):
@@ -71,6 +88,7 @@ def test_all_is_in_view_at_first_and_names_are_legible_at_every_zoom(site, visit
 
     page.get_by_label("Depth").select_option("0")
     expect(page.locator("[data-box][data-name=bill_data]")).to_have_count(1)
+    assert page.evaluate(LOOK_ALIKE) == []
     for key in "+" * 10 + "-" * 16:
         page.locator(".stage").press(key)
         assert legible(page)["boxes"] > 100
