@@ -136,7 +136,7 @@ def test_wide_table_is_paged_filtered_and_opened_at_a_column(catalog, shared_ser
 def test_wrong_address_gets_a_page(catalog, get):
     load(catalog, table("twin"), table("wh.db.other.twin"), table("gone"))
     catalog.delete("gone")
-    assert "table:wh.db.other.twin" in get("/entity/twin", 400)
+    assert "wh / db / other" in get("/entity/twin", 400)
     assert "No entity named" in get("/entity/nothing_at_all", 404)
     assert "This is deleted" in get("/entity/gone")
 
