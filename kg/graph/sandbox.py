@@ -232,8 +232,9 @@ class Sandbox:
                 since = time.monotonic()
                 if rewritten.is_open:
                     paths = self._paths_in(graph, model.entailment, limits)
-                    scan = rewritten.scan
-                    narrowed = scan and self._narrowed(graph, scan, paths, work, limits, since)
+                    narrowed = None
+                    if scan := rewritten.scan:
+                        narrowed = self._narrowed(graph, scan, paths, work, limits, since)
                     rewritten = rewrite(query, prefixes, model.entailment, paths, narrowed)
                 work |= {"entailed": rewritten.text, "describing": rewritten.describing}
                 return self.work(graph, work, limits, since)
