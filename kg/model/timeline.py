@@ -1,6 +1,6 @@
 """An asset's versions and the changes of its edges, in the steps in which they were made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import groupby
@@ -32,19 +32,20 @@ class Revision(NamedTuple):
     is_edge: bool
 
 
-def steps(revisions: Iterable[Revision]) -> list[list[Revision]]:
+def steps(revisions: Iterable[Revision], is_source: Callable[[str], bool]) -> list[list[Revision]]:
     """Groups revisions by the write that made them, oldest first.
 
     The log does not say where a write ends. An ingestion stores entities before edges, so a batch
     of edges belongs to the step before it if it has the same author, follows soon, and changes
-    nothing a second time.
+    nothing a second time. An author that is no source makes edits, and each edit is one batch.
     """
     found: list[list[Revision]] = []
     changed: set[str] = set()
-    for _, together in groupby(sorted(revisions), attrgetter("time", "author")):
+    for (_, author), together in groupby(sorted(revisions), attrgetter("time", "author")):
         batch = [*together]
         ids = {each.id for each in batch}
-        if found and _follows(found[-1][-1], batch) and changed.isdisjoint(ids):
+        follows = found and _follows(found[-1][-1], batch) and changed.isdisjoint(ids)
+        if follows and is_source(author):
             found[-1] += batch
             changed |= ids
         else:

@@ -110,7 +110,7 @@ def _steps(view: View, entity: Entity) -> list[list[Revision]]:
         revisions += kept[:-1] or kept
     if "cg:Asset" in entity.type.classes:
         revisions += log.edge_revisions(entity)
-    return timeline.steps(revisions)
+    return timeline.steps(revisions, cache(lambda name: bool(view.ledger.sources.last_run(name))))
 
 
 class _StepReader:

@@ -153,7 +153,16 @@ def test_many_edges_are_counted_and_only_those_shown_are_read(catalog, get, monk
     ],
 )
 def test_edges_join_the_step_before_only_if_the_same_write_may_have_made_them(later, count):
-    assert len(steps([later, Revision(1, "t", "created", 0, "dbt", False)])) == count
+    assert len(steps([later, Revision(1, "t", "created", 0, "dbt", False)], bool)) == count
+
+
+def test_two_edits_of_a_person_are_two_steps(catalog, get):
+    load(catalog, table("kept"), table("dropped"), edge("dropped", "kept"))
+    catalog.edit("kept", description="Ours.")
+    catalog.delete("dropped")
+    removal, edit, _ = entries(get("/entity/kept/history"))
+    assert "1 edge removed" in removal and "Ours." not in removal
+    assert "Ours." in edit and "edge" not in edit
 
 
 def test_sources_say_who_said_what_and_since_when(catalog, get):
