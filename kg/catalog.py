@@ -454,9 +454,10 @@ class Catalog:
         offset: int = 0,
         filters: Sequence[str] = (),
         health: bool = False,
+        facets: bool = True,
     ) -> SearchResult:
         """Of the `filters` of one facet, such as `kind:view` and `kind:seed`, any may match."""
-        return self._run(Search(text, limit, offset, tuple(filters), health))
+        return self._run(Search(text, limit, offset, tuple(filters), health, facets))
 
     def events(
         self,

@@ -4,7 +4,6 @@ import os
 import sys
 import textwrap
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,6 +12,7 @@ import click
 from kg import Case, Hit, QualityReport, QueryLimits, SearchResult, UnreadableError
 from kg.formats.text import Text
 from kg.model.names import counted
+from kg.model.search_marks import pieces
 from kg.model.structure import Document
 from kg.operations.entities import Search
 from kg.operations.files import EXPORT_MEDIA_TYPES, Export
@@ -21,7 +21,7 @@ from kg.operations.quality import ListTests
 
 from .options import command
 from .serving import setting_options
-from .session import opened, say, show, warn
+from .session import opened, say, say_marked, show, wants_json, warn
 from .text import brief, moment, one_line, table
 
 commands = click.Group()
@@ -38,7 +38,7 @@ _STATUS_WORDS = {
 @command(
     commands,
     Search,
-    omit=["filters", "health"],
+    omit=["filters", "health", "facets"],
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
 )
 @click.argument("text", nargs=-1, required=True)
@@ -56,23 +56,40 @@ def search(text: Sequence[str], limit: int, offset: int) -> None:
         result = catalog.search(" ".join(text), limit=limit, offset=offset, health=True)
     for warning in result.warnings:
         warn(warning)
-    show(result, partial(_hits, offset=offset))
+    if wants_json() or not sys.stdout.isatty():
+        rows = table([[hit.type, hit.full_name, _excerpt(hit)] for hit in result.hits])
+        show(result, "\n".join([*rows, *_totals(result, offset)]))
+        return
+    for hit in result.hits:
+        _introduce(hit, result.words)
+    say("\n".join(_totals(result, offset)))
 
 
-def _hits(result: SearchResult, offset: int) -> str:
-    lines = table([[hit.type, hit.full_name, _excerpt(hit)] for hit in result.hits])
+def _introduce(hit: Hit, words: Sequence[str]) -> None:
+    """For a person, its own name comes first. The full name is what other commands take."""
+    kinds = (f"  {', '.join(hit.kinds)}  ", False)
+    say_marked([*pieces(one_line(hit.name), words), kinds, *pieces(hit.full_name, words)])
+    if about := "; ".join(filter(None, [_about(hit), *hit.notes])):
+        say_marked(pieces(f"    {about}", words, is_name=False))
+
+
+def _totals(result: SearchResult, offset: int) -> list[str]:
     end = offset + len(result.hits)
     more = f" For more, use --offset {end}." if end < result.total else ""
-    lines.append(f"{counted(result.total, 'hit')}.{more}")
+    lines = [f"{counted(result.total, 'hit')}.{more}"]
     for facet, counts in result.facets.items() if more else ():
         if commonest := [f"{value} ({count:,})" for value, count in counts.items()][:5]:
             lines.append(f"  by {facet}: {', '.join(commonest)}")
-    return "\n".join(lines)
+    return lines
 
 
 def _excerpt(hit: Hit) -> str:
+    return "; ".join(filter(None, [_about(hit), hit.special_kinds, *hit.notes]))
+
+
+def _about(hit: Hit) -> str:
     about = f"has {', '.join(hit.columns)}" if hit.columns else hit.description or ""
-    return "; ".join(filter(None, [textwrap.shorten(about, 60, placeholder=" ..."), *hit.notes]))
+    return textwrap.shorten(about, 60, placeholder=" ...")
 
 
 @command(commands, Sparql)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NoReturn, TypeVar
@@ -171,6 +171,12 @@ def _escaped(text: str) -> str:
 
 def say(text: str) -> None:
     print(_escaped(text))
+
+
+def say_marked(pieces: Iterable[tuple[str, bool]]) -> None:
+    """Prints a line on a terminal, with the marked pieces in bold."""
+    texts = ((_escaped(text), is_marked) for text, is_marked in pieces)
+    print("".join(click.style(text, bold=True) if is_marked else text for text, is_marked in texts))
 
 
 def warn(text: str) -> None:

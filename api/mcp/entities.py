@@ -46,9 +46,11 @@ def search(
     columns and descriptions, the best first. A typo or a part of a name will do. Filters:
     type:table, kind:view, service:NAME, schema:NAME, project:DBT, in:CONTAINER, owner:TEAM,
     tag:PII, domain:NAME, name:WORD, column:WORD, has:description. Also "a phrase", OR, -word."""
-    found = context.catalog.search(query, limit=limit, offset=offset, health=True)
+    found = context.catalog.search(
+        query, limit=limit, offset=offset, health=True, facets=not offset
+    )
     head = [f"{found.total:,} found.", *(line(each, 300) for each in found.warnings[:5])]
-    if found.total > len(found.hits) and not offset:
+    if found.total > len(found.hits):
         head += [
             f"Commonest {name}: " + ", ".join(f"{k} ({n:,})" for k, n in [*counts.items()][:5])
             for name, counts in found.facets.items()
@@ -62,7 +64,7 @@ def _hit_row(hit: Hit) -> str:
         hit.display_name and f'"{line(hit.display_name, 80)}"',
         hit.columns and f"has {some(hit.columns, 5, left_out=hit.more_columns)}",
         hit.description and line(hit.description, 160, "get it", hit.more_characters),
-        line("; ".join(hit.notes), 200),
+        line("; ".join(filter(None, [hit.special_kinds, *hit.notes])), 200),
     )
     return " | ".join([f"{hit.type} {hit.full_name}", *(str(each) for each in notes if each)])
 

@@ -82,6 +82,8 @@ def _environment() -> "Environment":
         "field_path": wording.field_path,
         "changes": wording.changes,
         "column": wording.column,
+        "source": wording.source,
+        "unquoted": wording.unquoted,
         "other_name": wording.other_name,
         "in_words": wording.in_words,
         "counted": counted,

@@ -1,6 +1,7 @@
 """Search, with its facets and suggestions."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from kg import Hit, SearchResult, UsageError
 from kg.model.forms import CREATED
 from kg.model.icons import icon
 from kg.model.names import loosen, words
+from kg.model.search_marks import pieces
 from kg.model.search_syntax import filter_for
 from kg.model.types import USER
 from kg.operations.entities import Search
@@ -23,7 +25,6 @@ from ..http.calls import Call
 from ..http.parameters import Whole
 from . import links, rendering
 from .links import Page
-from .marks import pieces
 from .selection import MOST_SELECTED
 from .wording import heading
 
@@ -127,48 +128,64 @@ def suggest(
         except UsageError:  # The search itself will say what is wrong.
             result = SearchResult(0, [], {}, [])
         newcomers = ListNewcomers().run(view) if creates and USER in wanted else []
-        found = [(hit.type, hit.full_name, links.entity(hit.id)) for hit in result.hits]
-        looks = {links.entity(h.id): _look(h, result.words, bool(wanted)) for h in result.hits}
+        found = [_Suggestion.of(hit) for hit in result.hits]
         if "@" in typed and USER in wanted:
             with suppress(UsageError):  # An email address names its user, who needs no twin.
                 user = view.find_entity(typed, [USER])
-                found, creates = [(USER, user.full_name, links.entity(user.id))], False
+                named = _Suggestion(USER, user.full_name, user.display_name, USER, user.id)
+                found, creates = [named], False
     alike = [name for name in newcomers if typed.casefold() in name.casefold()]
-    found += ((USER, name, "") for name in alike[:limit])
+    found += (_Suggestion(USER, name, name, USER) for name in alike[:limit])
     if not typed:
-        found.sort(key=lambda each: each[1].casefold())
+        found.sort(key=lambda each: (each.path.casefold(), each.name.casefold()))
     elif wanted:
-        found.sort(key=lambda each: not _is_called(each[1], typed))
+        found.sort(key=lambda each: not each.is_called(typed))
+    looks = Counter(each.look for each in found)
     suggestions: list[Mapping[str, object]] = [
         {
-            "name": name,
-            "kind": words(kind),
-            "value": f"{kind}:{name}" if len(wanted) > 1 else name,
-            "address": address,
+            "name": each.full_name,
+            "value": f"{each.type}:{each.full_name}" if len(wanted) > 1 else each.full_name,
+            "address": each.id and links.entity(each.id),
+            "pieces": pieces(each.name, result.words),
+            "path": each.full_name if looks[each.look] > 1 else each.path,
+            "kind": each.kind,
+            "icon": icon(each.kind),
         }
-        | looks.get(address, {})
-        for kind, name, address in found
+        for each in found
     ]
-    is_taken = any(
-        _is_called(str(each[key]), typed) for each in suggestions for key in ("name", "value")
-    )
-    if creates and typed and not is_taken:
+    if creates and typed and not any(each.is_called(typed) for each in found):
         suggestions += (_offer(kind, typed) for kind in CREATED if kind in wanted)
     return responses.json(suggestions)
 
 
-def _look(hit: Hit, sought: list[str], is_for_field: bool) -> dict[str, object]:
-    """A field takes a full name, so its list shows that, under the display name if there is one."""
-    title, path = hit.name, " / ".join(hit.path)
-    if is_for_field:
-        title, path = (hit.name, hit.full_name) if hit.display_name else (hit.full_name, "")
-    kind = hit.kinds[0]
-    return {"pieces": pieces(title, sought), "path": path, "kind": kind, "icon": icon(kind)}
+@dataclass(frozen=True, slots=True)
+class _Suggestion:
+    type: str
+    full_name: str
+    name: str
+    kind: str
+    id: str = ""
+    """Empty for someone who has signed in and is no user yet."""
+    path: str = ""
 
+    @classmethod
+    def of(cls, hit: Hit) -> "_Suggestion":
+        name, path = hit.name, " / ".join(hit.path)
+        if hit.type in ("tag", "glossaryTerm"):  # They say little without their containers.
+            name, path = ".".join((*hit.path, name)), ""
+        return cls(hit.type, hit.full_name, name, hit.kinds[0], hit.id, path)
 
-def _is_called(full_name: str, typed: str) -> bool:
-    """Whether that is its name, with or without those of its containers."""
-    return f".{loosen(full_name)}".endswith(f".{loosen(typed)}")
+    @property
+    def look(self) -> tuple[str, str, str]:
+        """Those that look alike are told apart by their full names."""
+        return self.name, self.path, self.kind
+
+    def is_called(self, typed: str) -> bool:
+        """By its display name, or by its name with or without its containers and type."""
+        full_names = (self.full_name, f"{self.type}:{self.full_name}")
+        return loosen(self.name) == loosen(typed) or any(
+            f".{loosen(each)}".endswith(f".{loosen(typed)}") for each in full_names
+        )
 
 
 def _offer(kind: str, name: str) -> dict[str, str]:

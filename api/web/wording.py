@@ -75,6 +75,7 @@ _SPELLINGS = {
     "READONLY_OVERRIDE": "Read-only, with override",
     "READWRITE": "Read and write",
 }
+_TOOLS = {"datahub": "DataHub", "openlineage": "OpenLineage", "openmetadata": "OpenMetadata"}
 _HARMLESS = ("None", "NonSensitive")
 
 
@@ -175,6 +176,22 @@ def _number(value: float, field: str, type_name: str) -> str:
     if field in _TIMES and value < datetime(9999, 1, 1, tzinfo=UTC).timestamp() * 1000:
         return moment(int(value))
     return f"{value:,}" if field == "numberOfObjects" else str(value)
+
+
+def source(name: str) -> str:
+    """A source as an author: `dbt:shop:postgres` is `dbt (shop)`. Any other name stays as it is."""
+    match name.split(":"):
+        case ["dbt", project, _, *_]:
+            return f"dbt ({project})"
+        case ["crawl", _, *_]:
+            return f"a crawl of {name.partition(':')[2]}"
+        case _:
+            return _TOOLS.get(name, name)
+
+
+def unquoted(full_name: str) -> str:
+    """Without the quotes around the parts that have a dot."""
+    return ".".join(split(full_name))
 
 
 def other_name(entity: Entity) -> str:

@@ -86,9 +86,10 @@ class Search(Read[SearchResult], frozen=True):
         Doc("A facet's value, such as kind:view. Of one facet's, any may match.", name="filter"),
     ] = ()
     health: Annotated[bool, Doc("Also say whether each hit is healthy.")] = False
+    facets: Annotated[bool, Doc("Count the facets. A search is quicker without.")] = True
 
     def run(self, view: View) -> SearchResult:
-        found = view.search(self.text, self.limit, self.offset, self.filters)
+        found = view.search(self.text, self.limit, self.offset, self.filters, facets=self.facets)
         if not self.health:
             return found
         statuses = known_statuses(view, [hit.id for hit in found.hits])

@@ -201,13 +201,20 @@ class View:
             return walk(graph.store, past, find_in(past, ref))
 
     def search(
-        self, text: str, limit: int, offset: int, filters: Sequence[str] = ()
+        self,
+        text: str,
+        limit: int,
+        offset: int,
+        filters: Sequence[str] = (),
+        *,
+        facets: bool = False,
     ) -> SearchResult:
         from kg.search.ranking import search
 
         self.close()
         with self._store.search.reading() as index:
-            return search(index.searcher(), self.ledger, text, limit, offset, filters)
+            searcher = index.searcher()
+            return search(searcher, self.ledger, text, limit, offset, filters, with_facets=facets)
 
     def edges_of(self, entity: Entity) -> list[Entity]:
         """The edges that start or end at an entity."""

@@ -21,7 +21,7 @@ class FacetCounter:
 
     def __init__(self, searcher: Searcher, ledger: Ledger, lookup: Lookup) -> None:
         self._searcher, self._ledger, self._lookup = searcher, ledger, lookup
-        self.counts: dict[str, dict[str, int]] = {facet: {} for facet in FACETS}
+        self.counts: dict[str, dict[str, int]] = {}
         self.labels: dict[str, dict[str, str]] = {}
 
     def count(self, builder: QueryBuilder, hit_ids: list[str] | None) -> None:
@@ -29,6 +29,7 @@ class FacetCounter:
 
         Given the ids of all the hits, it spares running the search again.
         """
+        self.counts = {facet: {} for facet in FACETS}
         open_facets = [each for each in builder.facets if each not in builder.chosen]
         for facets in (open_facets, *([each] for each in builder.chosen)):
             if hit_ids is not None and facets is open_facets:

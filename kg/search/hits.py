@@ -2,7 +2,7 @@
 
 from msgspec import field
 
-from kg.model.names import first_few
+from kg.model.names import first_few, split
 from kg.results import JsonStruct
 
 
@@ -14,6 +14,10 @@ class HitLabel(JsonStruct, frozen=True):
     name: str
     """Its display name, or else the last part of its full name."""
     full_name: str = field(name="fullyQualifiedName")
+
+    @property
+    def name_in_container(self) -> str:
+        return ".".join([*split(self.full_name)[:-1], self.name])
 
 
 class Hit(JsonStruct, frozen=True):
@@ -41,17 +45,16 @@ class Hit(JsonStruct, frozen=True):
     """`healthy` or `unhealthy`, if that was asked for and is known."""
 
     @property
+    def special_kinds(self) -> str:
+        """Its kinds, if they say more than its type."""
+        return ", ".join(self.kinds) if self.type == "table" and self.kinds != ("table",) else ""
+
+    @property
     def notes(self) -> list[str]:
-        """Its kinds, health, owners and tags, for a line of text."""
+        """Its health, owners and tags, for a line of text."""
         owners = first_few([each.name for each in self.owners], 3)
-        tags = first_few([each.full_name for each in self.tags], 3)
-        is_special = self.type == "table" and self.kinds != ("table",)
-        notes = (
-            is_special and ", ".join(self.kinds),
-            self.health,
-            owners and f"owned by {owners}",
-            tags and f"tagged {tags}",
-        )
+        tags = first_few([each.name_in_container for each in self.tags], 3)
+        notes = (self.health, owners and f"owned by {owners}", tags and f"tagged {tags}")
         return [each for each in notes if each]
 
 

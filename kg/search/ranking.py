@@ -35,7 +35,14 @@ _Sought = tuple[tuple[str, ...], ...]
 
 
 def search(
-    searcher: Searcher, ledger: Ledger, text: str, limit: int, offset: int, chosen: Sequence[str]
+    searcher: Searcher,
+    ledger: Ledger,
+    text: str,
+    limit: int,
+    offset: int,
+    chosen: Sequence[str],
+    *,
+    with_facets: bool,
 ) -> SearchResult:
     if not (0 <= limit <= MOST_HITS and 0 <= offset <= _MOST_OFFSET):
         raise UsageError(f"The limit is 0 to {MOST_HITS:,}, and the offset 0 to {_MOST_OFFSET:,}.")
@@ -51,7 +58,8 @@ def search(
             hits.append(_hit(entity, stored.get_all("tag"), sought, lookup))
     facets = FacetCounter(searcher, ledger, lookup)
     total = found.count  # type: ignore[attr-defined]
-    facets.count(builder, [hit.id for hit in hits] if total == len(hits) else None)
+    if with_facets:
+        facets.count(builder, [hit.id for hit in hits] if total == len(hits) else None)
     taken = [spelling for each in builder.corrections for spelling in each.taken]
     forms = [(joined(each), singular(joined(each))) for each in (*builder.texts, *taken)]
     marked = (stem if stem + "s" == whole else f for whole, stem in forms for f in (whole, stem))

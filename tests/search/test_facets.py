@@ -91,3 +91,11 @@ def test_a_hit_has_the_health_that_its_asset_has(catalog, monkeypatch):
     assert any(hit.health for hit in hits)
     monkeypatch.setattr("kg.operations.health._FEW_UPSTREAM", 0)
     assert not any(hit.health for hit in catalog.search("type:table", health=True).hits)
+
+
+def test_a_search_without_facets_counts_none_and_has_the_same_hits(filled, monkeypatch):
+    counted = filled.search("type:table")
+    monkeypatch.delattr("kg.search.facets.commonest")
+    plain = filled.search("type:table", facets=False)
+    assert counted.facets["kind"]
+    assert plain == counted.replace(facets={}, labels={})

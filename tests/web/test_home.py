@@ -74,6 +74,21 @@ def test_recent_changes_have_display_names(filled):
     assert "89f38fd7" not in recent
 
 
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [
+        ("dbt:jaffle:postgres", "dbt (jaffle)"),
+        ("crawl:db:5432/shop", "a crawl of db:5432/shop"),
+        ("openlineage", "OpenLineage"),
+        ("nightly", "nightly"),
+    ],
+)
+def test_recent_changes_name_their_source_in_words(server, source, shown):
+    with Catalog.connect(server.url) as catalog:
+        load(catalog, [table("orders")], source=source)
+    assert f"by {shown}" in text_of(server.http.get("/").text.partition("Changed lately")[2])
+
+
 def test_empty_catalog_says_how_to_fill_it(server, visit, a11y_problems):
     page = visit(server, viewport={"width": 390, "height": 800})
     expect(page.get_by_role("heading", level=1)).to_have_text("This catalog is empty")

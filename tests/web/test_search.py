@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 from api.web.marks import marked_excerpt, marked_name
 from kg import Catalog
 from kg.model.search_syntax import filter_for, parse
-from tests.builders import SHOP, entity, load
+from tests.builders import SHOP, entity, load, table
 
 
 @pytest.fixture(scope="module")
@@ -124,3 +124,28 @@ def test_matched_words_are_marked(name, word, marked):
 def test_an_excerpt_shows_a_late_match():
     shown = marked_excerpt("word " * 100 + "**needle** " + "word " * 100, ["needle"])
     assert re.fullmatch(r"…(word )+<mark>needle</mark>( word)+…", shown)
+
+
+def test_a_picker_lists_display_names_and_full_names_only_for_namesakes(server):
+    people = {"u1": "Zoe Park", "u2": "Al Reed", "u3": "Al Reed", "u4": "Kim Day"}
+    with Catalog.connect(server.url) as catalog:
+        load(catalog, [entity("user", n, displayName=shown) for n, shown in people.items()])
+
+    def listed(q):
+        asked = {"q": q, "types": "user", "creates": "true"}
+        found = server.http.get("/suggest", params=asked).json()
+        return [("".join(t for t, _ in e["pieces"]), e["path"], e["value"]) for e in found]
+
+    assert listed("") == [
+        ("Al Reed", "u2", "u2"),
+        ("Al Reed", "u3", "u3"),
+        ("Kim Day", "", "u4"),
+        ("Zoe Park", "", "u1"),
+    ]
+    assert listed("kim day") == [("Kim Day", "", "u4")]  # With no offer to create a twin.
+
+
+def test_a_column_with_a_dot_is_shown_without_quotes(server):
+    with Catalog.connect(server.url) as catalog:
+        load(catalog, [table("visits", "geo.city")])
+    assert ">geo.<mark>city</mark></a>" in server.http.get("/search?q=city").text

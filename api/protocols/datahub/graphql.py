@@ -169,7 +169,8 @@ class _Query:
     def _total(self, given: Document) -> int:
         if not SearchFilters(given).is_empty or _takes_removed(given):
             return sum(1 for _ in self._found(given, None))
-        return self._session.run(Search(_search_text(given), 0, 0)).total if _types(given) else 0
+        search = Search(_search_text(given), 0, 0, facets=False)
+        return self._session.run(search).total if _types(given) else 0
 
     def _found(self, given: Document, beyond: str | None) -> Iterator[tuple[EntityNode, Entity]]:
         if given.get("sortInput"):
@@ -186,7 +187,7 @@ class _Query:
 
     def _hits(self, given: Document) -> Iterator[Entity]:
         for offset in count(0, MOST_HITS) if _types(given) else ():
-            found = self._session.run(Search(_search_text(given), MOST_HITS, offset))
+            found = self._session.run(Search(_search_text(given), MOST_HITS, offset, facets=False))
             yield from filter(None, (self._view.entity(hit.id) for hit in found.hits))
             if offset + MOST_HITS >= found.total:
                 return
