@@ -202,6 +202,6 @@ def _one_field(heading: str, fields: Document, name: str, offset: int) -> str:
 
 
 TOOLS = (
-    Tool(search, "Search the catalog", Search, omit=("text", "filters", "health")),
+    Tool(search, "Search the catalog", Search, omit=("text", "filters", "health", "facets")),
     Tool(get, "Read an entity or a column", Get, omit=("deleted", "secrets")),
 )

@@ -13,7 +13,7 @@ from starlette.responses import Response
 from kg import Hit, SearchResult, UsageError
 from kg.model.forms import CREATED
 from kg.model.icons import icon
-from kg.model.names import loosen, words
+from kg.model.names import loosen, split, words
 from kg.model.search_marks import pieces
 from kg.model.search_syntax import filter_for
 from kg.model.types import USER
@@ -147,7 +147,7 @@ def suggest(
             "value": f"{each.type}:{each.full_name}" if len(wanted) > 1 else each.full_name,
             "address": each.id and links.entity(each.id),
             "pieces": pieces(each.name, result.words),
-            "path": each.full_name if looks[each.look] > 1 else each.path,
+            "path": each.full_name if looks[each.look] > 1 or each.hides(typed) else each.path,
             "kind": each.kind,
             "icon": icon(each.kind),
         }
@@ -179,6 +179,12 @@ class _Suggestion:
     def look(self) -> tuple[str, str, str]:
         """Those that look alike are told apart by their full names."""
         return self.name, self.path, self.kind
+
+    def hides(self, typed: str) -> bool:
+        """Whether its own name was typed, and its display name is another."""
+        return loosen(split(self.full_name)[-1]) == loosen(typed) and (
+            loosen(typed) not in loosen(self.name)
+        )
 
     def is_called(self, typed: str) -> bool:
         """By its display name, or by its name with or without its containers and type."""

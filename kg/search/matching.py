@@ -164,13 +164,14 @@ class TextMatcher:
         return self._anywhere(partial(exactly, text), field)
 
     def loosely(self, text: str, field: str | None) -> Query:
-        """Matches a text without spaces. If nothing is like it, its words may lie apart."""
+        """Matches a text without spaces. If nothing is like it, its parts may lie apart."""
         if query := self._as_typed(text, field) or self._corrected(text, field):
             return query
         parts = tokenize(text)
         if len(parts) == 1 or is_unspaced(text):
             return Query.empty_query()
-        return all_of([self.loosely(part, field) for part in parts])
+        dotted = [each for each in text.split(".") if tokenize(each)]
+        return all_of([self.loosely(part, field) for part in (dotted if dotted[1:] else parts)])
 
     def together(self, texts: list[str], field: str | None) -> Query:
         """Matches all the texts, or else a name that they spell, in part or with a slip."""

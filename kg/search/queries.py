@@ -6,10 +6,11 @@ from functools import cache
 
 from tantivy import Query, Searcher
 
-from kg.errors import UsageError
+from kg.errors import NotFoundError, UsageError
 from kg.ledger.ledger import Ledger
 from kg.model import filters, identity, names
 from kg.model.coverage import MEASURES, TIER
+from kg.model.entities import Entity
 from kg.model.finder import find_entity
 from kg.model.model import Model
 from kg.model.quality import CASE, DEFINITION
@@ -50,7 +51,7 @@ FILTER_KINDS: dict[str, filters.Kind] = {
 _TABLE_KINDS = ("table", "view", "materialized view", "model", "seed", "snapshot", "source")
 _YIELDING = frozenset(("kind", "schema", "project"))
 """These filters give way to a property of that name in a user's model."""
-_MOST_KNOWN = 10_000
+_MOST_KNOWN, _MOST_NAMESAKES = 10_000, 10
 
 
 def _stating(what: Iterable[str]) -> Query:
@@ -189,9 +190,27 @@ class QueryBuilder:
             return [name]
         if field in ("kind", "project"):
             return [self._known(field, value)]
-        entity = filters.entity(self._ledger, FILTER_KINDS[field], value)
+        entity = self._entity(FILTER_KINDS[field], value)
         inside = self._ledger.descendant_ids(entity.id) if field in ("tag", "domain") else ()
         return [entity.id, *inside]
+
+    def _entity(self, kind: filters.Kind, value: str) -> Entity:
+        """The entity that a filter names. A display name will do, if only one entity has it."""
+        try:
+            return filters.entity(self._ledger, kind, value)
+        except NotFoundError:
+            types = filters.types_of(self._ledger, kind) or self._ledger.model.types
+            ids = ids_of(self._searcher, among("exact", [exact_form(value)]), [*types])
+            match [*filter(None, map(self._ledger.entity, ids[:_MOST_NAMESAKES]))]:
+                case []:
+                    raise
+                case [only]:
+                    return only
+                case several:
+                    choices = ", ".join(sorted(each.typed_name for each in several))
+                    raise UsageError(
+                        f'Several are called "{value}". Use one of: {choices}.'
+                    ) from None
 
     def _known(self, field: str, value: str) -> str:
         usual = _TABLE_KINDS if field == "kind" else ()

@@ -16,7 +16,7 @@ MOST_NAMES = 150
 
 
 def slips(name, chance):
-    """The name with a letter dropped, added, changed, and swapped with the next."""
+    """The name with a letter dropped, added, changed and swapped, and a digit or an underscore lost."""
     letters = [n for n, each in enumerate(name) if each.isalpha()]
     pairs = [n for n in letters if n + 1 in letters and name[n] != name[n + 1]]
     if len(letters) < 4:
@@ -29,6 +29,9 @@ def slips(name, chance):
         yield name[:n] + put + name[n + 1 :]
     for n in chance.sample(pairs, min(1, len(pairs))):
         yield name[:n] + name[n + 1] + name[n] + name[n + 2 :]
+    signs = [n for n, each in enumerate(name) if each in "_0123456789"]
+    for n in chance.sample(signs, min(1, len(signs))):
+        yield name[:n] + chance.choice(("", "x")) + name[n + 1 :]
 
 
 def halves(name):

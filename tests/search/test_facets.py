@@ -99,3 +99,14 @@ def test_a_search_without_facets_counts_none_and_has_the_same_hits(filled, monke
     plain = filled.search("type:table", facets=False)
     assert counted.facets["kind"]
     assert plain == counted.replace(facets={}, labels={})
+
+
+def test_a_filter_takes_a_display_name_that_only_one_has(catalog):
+    shown = {"t1": "Growth team", "t2": "Data", "t3": "Data"}
+    load(catalog, [entity("team", name, displayName=each) for name, each in shown.items()])
+    load(catalog, [table("a", owners=["t1"]), table("b", displayName="Nobody", owners=["t2"])])
+    assert [hit.name for hit in catalog.search('owner:"growth team"').hits] == ["a"]
+    with pytest.raises(UsageError, match="Use one of: team:t2, team:t3"):
+        catalog.search("owner:Data")
+    with pytest.raises(UsageError, match='No team or user named "Nobody"'):
+        catalog.search("owner:Nobody")

@@ -71,3 +71,10 @@ def test_an_index_of_an_older_layout_is_rebuilt(tmp_path, monkeypatch):
         assert catalog.search("ralledg").total == 0
     with Catalog.open(tmp_path) as catalog:
         assert catalog.search("ralledg").total == 1
+
+
+def test_a_name_with_a_slip_is_corrected_whole_after_its_schema(catalog):
+    load(catalog, [entity("table", "wh.db.public.bill_line_data"), table("places", "lng")])
+    found = catalog.search("public.bill_lne_data")
+    assert [hit.name for hit in found.hits] == ["bill_line_data"]
+    assert found.warnings == ['Took "bill_line_data" for "bill_lne_data".']

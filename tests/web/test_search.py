@@ -126,7 +126,7 @@ def test_an_excerpt_shows_a_late_match():
     assert re.fullmatch(r"…(word )+<mark>needle</mark>( word)+…", shown)
 
 
-def test_a_picker_lists_display_names_and_full_names_only_for_namesakes(server):
+def test_a_picker_lists_display_names_and_full_names_only_where_they_help(server):
     people = {"u1": "Zoe Park", "u2": "Al Reed", "u3": "Al Reed", "u4": "Kim Day"}
     with Catalog.connect(server.url) as catalog:
         load(catalog, [entity("user", n, displayName=shown) for n, shown in people.items()])
@@ -142,6 +142,7 @@ def test_a_picker_lists_display_names_and_full_names_only_for_namesakes(server):
         ("Kim Day", "", "u4"),
         ("Zoe Park", "", "u1"),
     ]
+    assert listed("u4") == [("Kim Day", "u4", "u4")]
     assert listed("kim day") == [("Kim Day", "", "u4")]  # With no offer to create a twin.
 
 
