@@ -18,9 +18,11 @@ import time
 from pathlib import Path
 
 from kg import Catalog, ProposedError
+from kg.ledger.crawls import Crawls
 from kg.ledger.ledger import Ledger
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.subscribers import Outboxes
+from kg.model.crawls import CrawlSettings
 from kg.model.times import iso
 from tests.builders import (
     EVERYTHING,
@@ -181,6 +183,11 @@ def _record(folder, target):
         tokens = _govern(catalog, server.url)
     with contextlib.closing(Ledger(folder / "ledger.sqlite")) as ledger:
         Outboxes(ledger.database).attend("catalog-events")
+        # It allows no private address, so a server on this store refuses to run it.
+        crawl, url = "crawl:postgres://127.0.0.1:5432/shop", "postgresql://a:b@127.0.0.1/shop"
+        with ledger.transaction():
+            settings = CrawlSettings(crawl, crawl, 3600, exclude=("scratch",))
+            Crawls(ledger.database).save(settings, ledger.encryption.encrypted(url))
     with Catalog.open(folder) as catalog:
         # Last, so that no server ever sends it anything.
         catalog.add_webhook("tables", "http://127.0.0.1/hook", types="table", allow="127.0.0.1/32")
