@@ -58,11 +58,11 @@ def search(text: Sequence[str], limit: int, offset: int) -> None:
         warn(warning)
     if wants_json() or not sys.stdout.isatty():
         rows = table([[hit.type, hit.full_name, _excerpt(hit)] for hit in result.hits])
-        show(result, "\n".join([*rows, *_totals(result, offset)]))
+        show(result, "\n".join([*rows, *_totals(result, offset, {})]))
         return
     for hit in result.hits:
         _introduce(hit, result.words)
-    say("\n".join(_totals(result, offset)))
+    say("\n".join(_totals(result, offset, result.labels)))
 
 
 def _introduce(hit: Hit, words: Sequence[str]) -> None:
@@ -73,18 +73,20 @@ def _introduce(hit: Hit, words: Sequence[str]) -> None:
         say_marked(pieces(f"    {about}", words, is_name=False))
 
 
-def _totals(result: SearchResult, offset: int) -> list[str]:
+def _totals(result: SearchResult, offset: int, labels: dict[str, dict[str, str]]) -> list[str]:
     end = offset + len(result.hits)
     more = f" For more, use --offset {end}." if end < result.total else ""
     lines = [f"{counted(result.total, 'hit')}.{more}"]
     for facet, counts in result.facets.items() if more else ():
-        if commonest := [f"{value} ({count:,})" for value, count in counts.items()][:5]:
+        called = labels.get(facet, {})
+        if commonest := [f"{called.get(v, v)} ({n:,})" for v, n in counts.items()][:5]:
             lines.append(f"  by {facet}: {', '.join(commonest)}")
     return lines
 
 
 def _excerpt(hit: Hit) -> str:
-    return "; ".join(filter(None, [_about(hit), hit.special_kinds, *hit.notes]))
+    called = hit.display_name and f'"{one_line(hit.display_name)}"'
+    return "; ".join(filter(None, [called, _about(hit), hit.special_kinds, *hit.notes]))
 
 
 def _about(hit: Hit) -> str:
