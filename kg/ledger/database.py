@@ -72,8 +72,10 @@ class DivergedError(UnavailableError):
 
 
 class WriteLock(AbstractContextManager[object], Protocol):
-    """Excludes all other writers. It is reentrant."""
+    """Excludes all other writers. It is reentrant, and waiting threads get it in turn."""
 
+    @property
+    def is_mine(self) -> bool: ...
     def acquire(self, *, timeout: float = ...) -> bool: ...
     def release(self) -> None: ...
 

@@ -11,6 +11,7 @@ from weakref import WeakSet
 from kg.errors import UnavailableError
 from kg.ledger import migrations
 from kg.ledger.database import HEAD, Database, LedgerDialect
+from kg.ledger.fair_lock import FairLock
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.model import identity
 
@@ -50,7 +51,7 @@ class SqliteDatabase(Database):
     def __init__(self, path: Path | None, wanted_format: int = FORMAT_VERSION) -> None:
         """`wanted_format` is older than the current one only when restoring an older backup."""
         super().__init__(f"the ledger {path}" if path else "the ledger")
-        self.write_lock = threading.RLock()
+        self.write_lock = FairLock()
         self._path = path
         self._connections: WeakSet[_Connection] = WeakSet()
         self._thread = threading.local()

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from kg.ledger.fair_lock import FairLock
 from kg.ledger.postgres.connection import READ_COMMITTED, Connection, waiting_at_most
 from kg.ledger.postgres.pool import ConnectionPool
 from kg.ledger.postgres.sql import ParsedSql, SqlStatement, statement
@@ -25,7 +26,7 @@ class SharedWriteLock:
         self, pool: ConnectionPool, queue: Callable[[list[SqlStatement]], Connection | None]
     ) -> None:
         self._pool, self._queue = pool, queue
-        self._among_threads = threading.RLock()
+        self._among_threads = FairLock()
         self._connection: Connection | None = None
         self._holder: int | None = None
         self._depth = 0
