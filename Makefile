@@ -9,7 +9,7 @@ TOOLS := datahub dbt fakesnow oidc openmetadata schemathesis
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo screenshot test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-queries benchmark-registry benchmark-sheets lock
+.PHONY: demo screenshot test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-queries benchmark-registry benchmark-sheets benchmark-waits lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -58,6 +58,9 @@ benchmark-crawl: .venv/tools/openmetadata/installed
 
 benchmark-sheets: .venv/installed-dev
 	$(BIN)/python -m benchmarks.sheets
+
+benchmark-waits: .venv/installed-dev
+	$(BIN)/python -m benchmarks.waits
 
 benchmark-pages: .venv/installed-dev
 	$(BIN)/python -m benchmarks.pages

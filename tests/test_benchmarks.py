@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import __main__ as benchmark
-from benchmarks import catalogs, cluster, past, plain_pipeline, registry, report
+from benchmarks import catalogs, cluster, past, plain_pipeline, registry, report, waits
 from kg import Catalog
 
 
@@ -30,6 +30,13 @@ def test_the_benchmark_on_postgresql_prints_its_ratios(capsys):
     printed = capsys.readouterr().out
     assert printed.count("times the bare route") == 4
     assert "| Patch, on each of two nodes in turn |" in printed
+
+
+@pytest.mark.full
+def test_the_benchmark_of_waits_times_each_kind_of_work_on_both_databases(capsys):
+    waits.main(["--tables", "12"])
+    printed = capsys.readouterr().out
+    assert all(printed.count(f"| {name} |") == 2 for name, _, _ in waits.long_work(0))
 
 
 def test_the_baseline_stores_the_triples_that_the_catalog_does(tmp_path):

@@ -169,10 +169,7 @@ class Projection:
             other.submit(self.follow, self._ledger.high_water_mark.sequence).result()
         fork, reached, _ = self.fork(target)
         with _reporting(target):
-            while reached < self._ledger.head:
-                step = steps.read(self._ledger.log, reached, self._ledger.head)
-                fork.update(step.as_update(fork))
-                reached = step.through
+            bring_up_to_date(fork, self._ledger, reached)
             for step in pending:
                 fork.update(step.as_update(fork))
             for update in updates:
@@ -391,6 +388,14 @@ def _wait_until_closed(path: Path) -> None:
 def load(store: Store, text: str) -> None:
     loader = store.bulk_load if len(text) > _FEW_CHARACTERS else store.load
     loader(text, RdfFormat.N_QUADS, lenient=True)
+
+
+def bring_up_to_date(fork: Store, ledger: Ledger, reached: int) -> None:
+    """Gives a fork the changes beyond `reached` that this thread sees."""
+    while reached < ledger.head:
+        step = steps.read(ledger.log, reached, ledger.head)
+        fork.update(step.as_update(fork))
+        reached = step.through
 
 
 def verify(ledger: Ledger, store: Store, progress: Progress) -> Verification:

@@ -52,10 +52,11 @@ class _PendingModel(threading.local):
 
 
 class Definitions:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, known: Model = BUILT_IN) -> None:
+        """`known` spares compiling the stored model, if it is that one."""
         self._db = database
         self._pending = _PendingModel()
-        self._model = BUILT_IN
+        self._model = known
         self._former: list[Model] = []
         self.current: tuple[Definition, ...] = ()
         database.watch("definitions", self._load)

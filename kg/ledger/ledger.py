@@ -36,7 +36,7 @@ from kg.ledger.usage import StoredUsage
 from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import SCHEME, id_of
-from kg.model.model import Model
+from kg.model.model import BUILT_IN, Model
 from kg.model.statements import SYSTEM, Key, Statement
 from kg.model.times import iso, now
 from kg.model.types import LINEAGE, USER
@@ -68,18 +68,26 @@ def _statement(row: tuple[Any, ...]) -> Statement:
 class Ledger:
     """The catalog's content. Tokens, webhooks and other settings are made from `database`."""
 
-    def __init__(self, place: Path | str | None, key_file: Path | None = None) -> None:
+    def __init__(
+        self,
+        place: Path | str | None,
+        key_file: Path | None = None,
+        original: "Ledger | None" = None,
+    ) -> None:
         """The key file defaults to one beside the SQLite file.
 
         No key is generated for a shared ledger, because a node's folder may be thrown away.
+        A copy shares the keys and the model of its `original`.
         """
         if isinstance(place, Path):
             key_file = key_file or place.with_name(keys.FILE)
-        keyring = keys.Keyring(key_file, may_make=not isinstance(place, str))
+        may_make = not isinstance(place, str)
+        keyring = original.keyring if original else keys.Keyring(key_file, may_make=may_make)
+        self.keyring: keys.Keyring = keyring
         self.database = open_database(place)
         self.write_lock, self.is_shared = self.database.write_lock, self.database.is_shared
         self.high_water_mark = self.database.high_water_mark
-        self.definitions = Definitions(self.database)
+        self.definitions = Definitions(self.database, original.model if original else BUILT_IN)
         self._to_entity = self.definitions.entity
         self.encryption = Encryption(self.database, keyring, lambda: self.model)
         self.audit = Audit(self.database)

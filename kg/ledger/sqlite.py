@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -141,6 +141,15 @@ class SqliteDatabase(Database):
     def rows_autocommitted(self, sql: str, *parameters: object) -> list[Any]:
         with self.transaction():
             return self.rows(sql, *parameters)
+
+    def copy_to(self, target: Path) -> None:
+        """Copies one consistent state, while others go on writing."""
+        try:
+            with closing(sqlite3.connect(target)) as copy:
+                copy.executescript("PRAGMA synchronous=OFF; PRAGMA journal_mode=OFF")
+                self._connection.backup(copy)
+        except sqlite3.Error as error:
+            raise unavailable(str(target), error) from error
 
     def check_integrity(self) -> list[str]:
         return [text for text in self.column("PRAGMA quick_check") if text != "ok"]

@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Annotated
 
 from kg.errors import UnavailableError
-from kg.graph.projection import verify
 from kg.graph.results import Verification
 from kg.ledger.credentials import Token, Tokens
 from kg.ledger.subscribers import Webhook, Webhooks
@@ -132,13 +131,12 @@ class ApplyRetention(Admin[RetentionReport], frozen=True):
 
 @operation("verify", http="POST /verify", role="admin", pool="bulk")
 class Verify(Admin[Verification], frozen=True):
-    """Compares the graph and the search index with the ledger. Writes wait for it."""
+    """Compares the graph and the search index with the ledger. Writes go on."""
 
     def run(self, session: Session) -> Verification:
-        store = session.store
-        with store.ledger.write_lock, store.graph.frozen() as graph:
-            found = verify(store.ledger, graph, store.progress)
-            return found.replace(problems=found.problems + store.search.problems())
+        from kg.runtime.copies import verified
+
+        return verified(session.store)
 
 
 @operation("rebuild", http="POST /rebuild", role="admin", pool="bulk")

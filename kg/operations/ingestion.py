@@ -87,12 +87,15 @@ class Ingest(Write[IngestReport], frozen=True):
             yield EmptyWrite(context, report)
             return
         with closing(StagedInput(ledger.model)) as staged:
-            staged.take(_locking(reader.read(found), context), context.progress)
+            readings = reader.read(found)
+            staged.take(readings if self.dry_run else _locking(readings, context), context.progress)
             if refused := _refused_after_reading(conformance, staged):
                 yield EmptyWrite(context, IngestReport(refused=refused, stored=False))
                 return
             for graph in (each for each in staged.graphs if not each.has_records):
                 raise UnreadableError(f"{graph.file}: {_NO_RECORDS}")
+            if self.dry_run and not staged.is_small:
+                context = context.on_a_copy()
             ingestion = Ingestion(
                 context,
                 staged,
@@ -215,6 +218,8 @@ class Validate(Write[ValidationReport], frozen=True):
             if refused := _refused_after_reading(conformance, staged):
                 yield EmptyWrite(context, ValidationReport(refused, []))
                 return
+            if shapes or not staged.is_small:
+                context = context.on_a_copy()
             yield ValidationRun(context, staged, shapes)
 
 
@@ -231,6 +236,7 @@ class RemoveSource(Write[IngestReport], frozen=True, tag="RemoveSource"):
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
         from kg.write.source_removal import SourceRemoval
 
+        context = context.on_a_copy() if self.dry_run else context
         return nullcontext(SourceRemoval(context, self.name, dry_run=self.dry_run))
 
 

@@ -133,7 +133,7 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
                 _encrypt(url, key_file)
             else:
                 with _draft_in(folder, progress) as draft:
-                    _fill(draft, rows_format, rows)
+                    fill(draft, rows_format, rows)
                     _encrypt(draft, key_file)
         except OSError as error:
             raise UnavailableError(f"Cannot restore into {folder}: {error.strerror}.") from error
@@ -160,7 +160,8 @@ def _require_empty(folder: Path) -> None:
         )
 
 
-def _fill(file: Path, rows_format: int, rows: Rows) -> None:
+def fill(file: Path, rows_format: int, rows: Rows) -> None:
+    """Makes a SQLite ledger of these rows."""
     with closing(SqliteDatabase(file, rows_format)) as database:
         with database.transaction():
             database.run("DELETE FROM facts")

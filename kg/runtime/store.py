@@ -48,15 +48,19 @@ class Store:
         *,
         url: str | None = None,
         is_brief: bool = False,
+        original: "Store | None" = None,
     ) -> None:
-        """`url` names a shared ledger. Others wait only for a holder that `is_brief`."""
+        """`url` names a shared ledger. Others wait only for a holder that `is_brief`.
+
+        `original` is the store that this one is a private copy of.
+        """
         self.folder = folder
         self.progress = progress
-        self.query_limits = QueryLimits()
+        self.query_limits: QueryLimits = original.query_limits if original else QueryLimits()
         """The limits for the SPARQL queries in policies."""
         self.configured_crawls: Sequence[CrawlSettings] = ()
         """The crawls in the `catagraph.yaml` of the server that has this store."""
-        self._scratch = folder and folder.absolute() / "scratch"
+        self.scratch = folder and folder.absolute() / "scratch"
         self.coverage_file = folder and folder / "coverage.json"
         """Where `kg.coverage` keeps what it has counted."""
         self._sandbox: Sandbox | None = None
@@ -65,7 +69,8 @@ class Store:
             if folder:
                 stack.callback(hold(folder, progress, is_brief=is_brief).release)
                 clear_leftovers(folder)
-            self.ledger = Ledger(ledger_of(folder, url) if folder else url)
+            place = ledger_of(folder, url) if folder else url
+            self.ledger: Ledger = Ledger(place, original=original.ledger if original else None)
             stack.callback(self.ledger.close)
             self.tokens = Tokens(self.ledger.database)
             self.sessions = Sessions(self.ledger.database)
@@ -73,7 +78,7 @@ class Store:
             self._model = self.ledger.model
             self.graph = Projection(folder and folder / "graph", self.ledger, progress)
             stack.callback(self.graph.close)
-            self.past = PastGraphs(self.graph, self.ledger, self._scratch)
+            self.past = PastGraphs(self.graph, self.ledger, self.scratch)
             stack.callback(self.past.forget)
             self.search = SearchProjection(folder and folder / "search", self.ledger, progress)
             stack.callback(self.search.close)
@@ -116,7 +121,7 @@ class Store:
 
         with self._making_sandbox:
             if self._sandbox is None:
-                self._sandbox = Sandbox(self.graph, self.ledger, self._scratch)
+                self._sandbox = Sandbox(self.graph, self.ledger, self.scratch)
                 self._closing.callback(self._sandbox.close)
         return self._sandbox
 

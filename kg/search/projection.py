@@ -134,15 +134,18 @@ class SearchProjection:
         return self._ledger.live_entities(self._ledger.model.types.keys() - {LINEAGE})
 
     def problems(self) -> list[str]:
-        """Where the index, if there is one, differs from the ledger. Hold the write lock."""
+        """Where the index, if there is one, differs from the ledger. Writes may go on."""
         if self._index is None and not (self._path and self._path.exists()):
             return []
         self.follow(self._ledger.head)
         with self.reading() as index:
-            held = index.versions()
-        wrong = [
-            f"search: the {entity} is missing or out of date"
-            for entity in self._entities()
-            if held.pop(entity.id, None) != entity.version
-        ]
-        return wrong + [f"search: {entity_id} is nothing in the ledger" for entity_id in held]
+            reached, held = self._sequence, index.versions()
+        with self._ledger.snapshot():
+            later = set(self._ledger.log.changed_ids(reached, self._ledger.head))
+            wrong = [
+                f"search: the {entity} is missing or out of date"
+                for entity in self._entities()
+                if held.pop(entity.id, None) != entity.version and entity.id not in later
+            ]
+        strays = (entity_id for entity_id in held if entity_id not in later)
+        return wrong + [f"search: {entity_id} is nothing in the ledger" for entity_id in strays]

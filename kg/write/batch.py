@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from kg.errors import RefusedError, Warn
@@ -55,6 +55,15 @@ class WriteContext:
     def lock(self) -> None:
         """Keeps other writers out until `write()` returns. Staging otherwise holds no lock."""
         self._until_done.enter_context(self.ledger.write_lock)
+
+    def on_a_copy(self) -> "WriteContext":
+        """The context for a long dry run, whose store is a private copy until `write()` returns."""
+        from kg.governance.policies import in_force
+        from kg.runtime.copies import for_a_dry_run
+
+        has_queries = any(each.queries for each in in_force(self.ledger))
+        copying = for_a_dry_run(self.store, with_graph=has_queries)
+        return replace(self, store=self._until_done.enter_context(copying))
 
 
 class AuditNote(NamedTuple):

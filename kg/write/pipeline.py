@@ -75,6 +75,7 @@ def write(
         staged = stack.enter_context(operation.stage(WriteContext(store, actor, warn, stack)))
         if staged.is_empty:
             return staged.result()
+        store = staged.context.store  # A dry run may have moved to a copy.
         authorizer = Authorizer(store.ledger, actor, operation, approval, staged.has_edits)
         staged.is_atomic = staged.is_atomic or authorizer.may_undo(staged.types)
         commits = Commits(store, staged)

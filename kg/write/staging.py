@@ -229,6 +229,9 @@ class RecordBuffer(NameIndex):
             yield batch
 
 
+_FEW_RECORDS = 100
+
+
 class StagedInput:
     """All that the readers yield. A file that cannot be read fails here, before any commit."""
 
@@ -254,6 +257,14 @@ class StagedInput:
 
     def close(self) -> None:
         self.buffer.close()
+
+    @property
+    def is_small(self) -> bool:
+        """Whether storing it takes about as long as an edit, and far less than copying a ledger."""
+        if self.corrections or any(each.parts is None for each in self.snapshots.values()):
+            return False
+        others = len(self.rows) + len(self.usage) + len(self.runs)
+        return self.buffer.entities + self.buffer.edges + others <= _FEW_RECORDS
 
     def take(self, readings: Iterable[Reading], progress: Progress) -> None:
         for reading in tracked(readings, progress, "Reading"):
