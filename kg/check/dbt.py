@@ -81,6 +81,10 @@ class ManifestComparison:
         self._entities = {
             project.namings[key].reference: match.entity for key, match in self._matches.items()
         }
+        self._stored_by_id = {match.entity.id: match for match in self._nodes.stored.values()}
+        self._stored_by_name: dict[tuple[str, ...], list[Match]] = defaultdict(list)
+        for match in self._stored_by_id.values():
+            self._stored_by_name[folded(match.path[-1:])].append(match)
         self._has_old_catalog = _has_old_catalog(unread)
         self._parents: dict[str, set[str]] = defaultdict(set)
         """The ids of the stored tables that each of its tables reads."""
@@ -146,9 +150,12 @@ class ManifestComparison:
         self._new_models()
         tables = [each for each in records if each.body["entityType"] == "table" and each.names]
         self._columns(tables)
+        dropped = defaultdict(list)
+        for each in (e.subject for e in changes.losses if e.change == "dropped" and e.subject.path):
+            dropped[each.entity.id].append(each)
         for record in (each for each in tables if each.part != CATALOG_PART):
             with suppress(*MALFORMED):
-                self._hidden_uses(record.names[0].text)
+                self._hidden_uses(record.names[0].text, dropped)
         self._tests()
         if not rejected:
             layer.compare(records, {key: match.entity for key, match in self._matches.items()})
@@ -236,13 +243,15 @@ class ManifestComparison:
             return
         written = {*map(folded, sql_lineage.tables(project.queries.sql[key], project.adapter))}
         end = self._matches[key].entity if key in self._matches else None
-        tables = {match.entity.id: match for match in self._nodes.stored.values()}
+        named = (each for path in written for each in self._stored_by_name.get(path[-1:], ()))
+        tables = {match.entity.id: match for match in named}
         for edge in self._ledger.referring(end.id, ["lineage"], fields_only=False) if end else ():
             if start := self._ledger.entity(edge.end_ids[0]):
-                tables.setdefault(start.id, Match(start, tuple(names.split(start.full_name)[1:])))
+                path = tuple(names.split(start.full_name)[1:])
+                tables[start.id] = self._stored_by_id.get(start.id) or Match(start, path)
         for declared in {key, *project.declared(key)} & self._matches.keys():
             tables.pop(self._matches[declared].entity.id, None)
-        for match in tables.values():
+        for _, match in sorted(tables.items()):
             path = folded(match.path)
             if written.isdisjoint((path, path[1:], path[2:])):
                 continue
@@ -251,13 +260,13 @@ class ManifestComparison:
                 changes.set_use(match.entity, end, ANY_COLUMN)
                 changes.refs.discard(identity.edge_id(match.entity.id, end.id))
 
-    def _hidden_uses(self, key: str) -> None:
+    def _hidden_uses(self, key: str, dropped: dict[str, list[Subject]]) -> None:
+        """`dropped` has the columns that each table loses, by its id."""
         changes, project = self._changes, self._project
         entity = self._matches[key].entity if key in self._matches else None
         name, traced = entity.full_name if entity else key, project.traced(key)
-        lost = [e.subject for e in changes.losses if e.change == "dropped" and e.subject.path]
         above = self._parents[project.namings[key].reference]
-        lost_above = [each for each in lost if each.entity.id in above]
+        lost_above = [each for parent in sorted(above) for each in dropped.get(parent, ())]
         needed = (
             dbt_nodes.used_from_parents(self._ledger, project, key, entity) if lost_above else set()
         )
