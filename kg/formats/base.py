@@ -151,6 +151,15 @@ class StatementDirectory(Directory, Protocol):
     def standards(self) -> ContextStore: ...
 
 
+@dataclass(frozen=True, slots=True)
+class ReaderCache:
+    """What formats have worked out in earlier ingestions, by name. Any of it may be missing."""
+
+    get: Callable[[str], bytes | None] = lambda _: None
+    changed: dict[str, bytes] = field(default_factory=dict)
+    """What to keep for the next ingestion, if this one is stored."""
+
+
 class PendingAssets:
     """The names of the tables and topics that this write brings, and that are not stored yet.
 
@@ -227,6 +236,7 @@ class ReadContext:
     """How many lines of query logs are no JSON."""
     progress: Progress = field(default=silent, kw_only=True)
     """For a format that reads long before it yields."""
+    cache: ReaderCache = field(default_factory=ReaderCache, kw_only=True)
     given_files: Set[Path] = field(default=frozenset(), init=False)
     pending_assets: PendingAssets = field(default_factory=PendingAssets, init=False)
     _resolver: Resolver | None = field(default=None, init=False)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kg.model import names
 from kg.model.structure import Document
-from kg.sql.lineage import Fields, QueryLineage, SourceColumn
+from kg.sql.rows import Fields, QueryLineage, SourceColumn
 
 
 def details(lineage: QueryLineage, parent: str, table: str) -> Document:

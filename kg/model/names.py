@@ -89,7 +89,7 @@ def did_you_mean(wrong: str, known: Iterable[str]) -> str:
 
 def printable(name: str) -> str:
     """Replaces control characters, which warehouses allow in names, with symbols such as ␉."""
-    return name.translate(_CONTROL_PICTURES)
+    return name if name.isprintable() else name.translate(_CONTROL_PICTURES)
 
 
 _WORDS = {"mlmodel": "ML model"} | {

@@ -58,6 +58,7 @@ class Ingest(Write[IngestReport], frozen=True):
 
     @contextmanager
     def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[IngestReport]]":
+        from kg.formats.base import ReaderCache
         from kg.formats.inputs import Reader, each_input
         from kg.write.batch import EmptyWrite
         from kg.write.ingestion import Ingestion
@@ -79,7 +80,9 @@ class Ingest(Write[IngestReport], frozen=True):
             schema=self.schema,
             check=conformance,
             progress=context.progress,
+            cache=ReaderCache(context.store.cache.get),
         )
+        last_erasure = ledger.last_erasure
         is_held = conformance and conformance.may_refuse(self.source)
         hashed = found if self.topic is None and not (is_held or self.dialect) else []
         repetition = Repetition(ledger, hashed, self.source or fallback, (self.sync, self.service))
@@ -107,6 +110,8 @@ class Ingest(Write[IngestReport], frozen=True):
             ingestion.repetition = None if reader.has_other_inputs else repetition
             ingestion.has_literals = reader.has_literals
             yield ingestion
+        if not self.dry_run:
+            context.store.cache.update(reader.cache.changed, last_erasure)
 
     def stored(self) -> "StoredIngest":
         """Only a request to a server becomes a proposal, and it brings its files or messages."""

@@ -20,6 +20,7 @@ from kg.model.finder import Ref, Subject, find
 from kg.model.model import Model
 from kg.model.sparql import QueryLimits
 from kg.progress import Progress
+from kg.runtime.cache import Cache
 from kg.runtime.folder import Bookmark, clear_leftovers, hold, ledger_of
 from kg.runtime.follower import Follower
 from kg.runtime.purging import Purger
@@ -72,6 +73,7 @@ class Store:
             place = ledger_of(folder, url) if folder else url
             self.ledger: Ledger = Ledger(place, original=original.ledger if original else None)
             stack.callback(self.ledger.close)
+            self.cache = Cache(folder and folder / "cache", self.ledger)
             self.tokens = Tokens(self.ledger.database)
             self.sessions = Sessions(self.ledger.database)
             bookmark = Bookmark(folder, self.ledger) if folder and url else None
@@ -166,6 +168,7 @@ class Store:
         self.graph.rebuild()
         self._forget_checkpoints()
         self.search.rebuild()
+        self.cache.clear()
         if self.coverage_file:
             self.coverage_file.unlink(missing_ok=True)
         if self.ledger.last_erasure or TimeLimits(self.ledger.database).limits():
@@ -187,6 +190,7 @@ class Store:
             self._sandbox.forget()
 
     def _drop_copies(self) -> None:
+        self.cache.clear()
         if self.follower.is_running:
             self.past.forget_all()
         self._forget_checkpoints()

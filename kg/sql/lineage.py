@@ -5,61 +5,17 @@ and the rest is still traced.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
 
 from sqlglot import exp
 
 from kg.cancellation import checkpoint
 from kg.sql.expressions import may_read_tables
 from kg.sql.queries import Lookup, QueryTracer
-from kg.sql.rows import Fields, Relation, Rows, SourceColumn, is_name
+from kg.sql.rows import Fields, QueryLineage, Relation, Rows, SourceColumn, is_name
 from kg.sql.scopes import RoutineContext, Scope, TraceState
 from kg.sql.syntax import SqlStatement, UnparsableSqlError, cte_of, is_named, parse
 
 __all__ = ["Fields", "Lookup", "QueryLineage", "Relation", "SourceColumn", "tables", "trace"]
-
-
-@dataclass(slots=True)
-class QueryLineage:
-    outputs: dict[str, set[SourceColumn] | None] = field(default_factory=dict)
-    """Each output's sources, in order. A constant has none, and unknown sources are `None`."""
-    indirect: set[SourceColumn] = field(default_factory=set)
-    """The columns that filter, join, group, sort or limit."""
-    read: set[SourceColumn] = field(default_factory=set)
-    """The other columns that the query names.
-
-    It breaks without them, but takes no value from them.
-    """
-    has_all_outputs: bool = False
-    problems: list[str] = field(default_factory=list)
-    """If there are any, the lineage may be incomplete."""
-    relations: set[str] = field(default_factory=set)
-    """The keys of the relations that the query reads, even if it needs none of their columns."""
-    missing: set[str] = field(default_factory=set)
-    """The column names that the query reads and that certainly do not exist, in lower case."""
-
-    @property
-    def sources(self) -> set[SourceColumn]:
-        """Every column that is used, in any of the three ways."""
-        return self.read.union(self.indirect, *filter(None, self.outputs.values()))
-
-    def rename_source(self, relation: str, old: str, new: str) -> None:
-        for sources in (self.read, self.indirect, *filter(None, self.outputs.values())):
-            found = {
-                s for s in sources if (s.relation, s.column.lower()) == (relation, old.lower())
-            }
-            sources -= found
-            sources |= {each._replace(column=new) for each in found}
-
-    def rename_relation(self, old: str, new: str) -> None:
-        self.relations = {new if each == old else each for each in self.relations}
-        for sources in (self.read, self.indirect, *filter(None, self.outputs.values())):
-            found = {each for each in sources if each.relation == old}
-            sources -= found
-            sources |= {each._replace(relation=new) for each in found}
-
-    def rename_output(self, old: str, new: str) -> None:
-        self.outputs = {new if n.lower() == old.lower() else n: s for n, s in self.outputs.items()}
 
 
 def trace(

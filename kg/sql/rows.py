@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,6 +32,49 @@ class SourceColumn(NamedTuple):
     column: str
     path: tuple[str, ...] = ()
     """The path to a field inside the column."""
+
+
+@dataclass(slots=True)
+class QueryLineage:
+    outputs: dict[str, set[SourceColumn] | None] = field(default_factory=dict)
+    """Each output's sources, in order. A constant has none, and unknown sources are `None`."""
+    indirect: set[SourceColumn] = field(default_factory=set)
+    """The columns that filter, join, group, sort or limit."""
+    read: set[SourceColumn] = field(default_factory=set)
+    """The other columns that the query names.
+
+    It breaks without them, but takes no value from them.
+    """
+    has_all_outputs: bool = False
+    problems: list[str] = field(default_factory=list)
+    """If there are any, the lineage may be incomplete."""
+    relations: set[str] = field(default_factory=set)
+    """The keys of the relations that the query reads, even if it needs none of their columns."""
+    missing: set[str] = field(default_factory=set)
+    """The column names that the query reads and that certainly do not exist, in lower case."""
+
+    @property
+    def sources(self) -> set[SourceColumn]:
+        """Every column that is used, in any of the three ways."""
+        return self.read.union(self.indirect, *filter(None, self.outputs.values()))
+
+    def rename_source(self, relation: str, old: str, new: str) -> None:
+        for sources in (self.read, self.indirect, *filter(None, self.outputs.values())):
+            found = {
+                s for s in sources if (s.relation, s.column.lower()) == (relation, old.lower())
+            }
+            sources -= found
+            sources |= {each._replace(column=new) for each in found}
+
+    def rename_relation(self, old: str, new: str) -> None:
+        self.relations = {new if each == old else each for each in self.relations}
+        for sources in (self.read, self.indirect, *filter(None, self.outputs.values())):
+            found = {each for each in sources if each.relation == old}
+            sources -= found
+            sources |= {each._replace(relation=new) for each in found}
+
+    def rename_output(self, old: str, new: str) -> None:
+        self.outputs = {new if n.lower() == old.lower() else n: s for n, s in self.outputs.items()}
 
 
 class ValueLineage(NamedTuple):

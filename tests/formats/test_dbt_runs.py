@@ -1,7 +1,6 @@
 """One project through the runs of a week: partial ones, other targets', moves and renames."""
 
 import hashlib
-import json
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -98,18 +97,6 @@ def run(which="build", metadata=None, **rows):
     results = [{"unique_id": name.replace("_", ".")} | row for name, row in rows.items()]
     when = {"generated_at": "2024-01-01T00:00:00Z"} | (metadata or {})
     return artifact("run-results", when, args={"which": which}, results=results)
-
-
-@pytest.fixture
-def target(tmp_path_factory):
-    def write(*files):
-        folder = tmp_path_factory.mktemp("target")
-        for each in files:
-            kind = each["metadata"]["dbt_schema_version"].split("/")[1].replace("-", "_")
-            (folder / f"{kind}.json").write_text(json.dumps(each))
-        return folder
-
-    return write
 
 
 @pytest.fixture

@@ -68,11 +68,9 @@ class DbtFormat(Format):
         context.has_other_inputs = True
         if not context.is_for_check and self._projects is None:
             yield ReadsCatalog()
-            resolver = context.resolver
+            resolver, options = context.resolver, (context.source, context.service, context.moved)
             assert context.directory is not None
-            self._projects = Projects(
-                context.directory, resolver, context.source, context.service, context.moved
-            )
+            self._projects = Projects(context.directory, resolver, *options, context.cache)
         artifact = Artifact(str(artifact_kind(data)), data, file.name, file.location)
         yield from artifact.readings(context.given_files, self._projects)
 

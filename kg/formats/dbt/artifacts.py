@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kg.findings import Finding, Origin
 from kg.formats import json_text
-from kg.formats.base import StatementDirectory
+from kg.formats.base import ReaderCache, StatementDirectory
 from kg.formats.dbt import (
     CATALOG_FILE,
     MANIFEST_FILE,
@@ -33,6 +33,7 @@ from kg.model import names
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Rejection
 from kg.model.structure import Document
+from kg.sql.traces import Traces
 
 _RESULTS = {RESULTS_KIND: RESULTS_FILE, SOURCES_KIND: SOURCES_FILE}
 _COMMANDS = {"catalog": CATALOG_COMMAND, SOURCES_KIND: "dbt source freshness"}
@@ -47,6 +48,7 @@ class Projects:
     source: str | None
     service: str | None
     has_moved: bool
+    cache: ReaderCache
     _read: dict[str, dict[str, TablePath]] = field(default_factory=dict)
     """By project, where an earlier manifest of this write has its tables."""
 
@@ -65,6 +67,14 @@ class Projects:
             raise manifest.malformed(file, error) from error
         self._read[project.name] = {key: nodes.path(node) for key, node in project.built.items()}
         return project
+
+    def readings(self, project: Project) -> Iterator[Reading]:
+        """Traces only the models whose SQL or inputs have changed since the last ingestion."""
+        name = f"traces of {project.name} from {project.source}"
+        project.traces = Traces(str(project.adapter), self.cache.get(name))
+        yield from project.readings()
+        if encoded := project.traces.encoded():
+            self.cache.changed[name] = encoded
 
 
 def _last_built(
@@ -139,7 +149,7 @@ class Artifact:
         if place := self._beside(SOURCES_FILE):
             checks = _load(place, SOURCES_KIND)
             yield from builds.freshness(project, checks, Origin(printable(place.path)))
-        yield from project.readings()
+        yield from projects.readings(project)
 
     def _beside(self, name: str) -> FileLocation | None:
         found = self.place and self.place.file_system.beside(self.place.path, name)

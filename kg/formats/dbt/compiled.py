@@ -9,8 +9,8 @@ from graphlib import CycleError, TopologicalSorter
 from kg.formats import sql_edges
 from kg.model import names
 from kg.model.structure import Document
-from kg.sql import lineage as sql_lineage
-from kg.sql.lineage import QueryLineage, Relation, SourceColumn
+from kg.sql.rows import QueryLineage, Relation, SourceColumn
+from kg.sql.traces import Traces
 
 
 @dataclass(slots=True)
@@ -31,12 +31,12 @@ class ProjectLineage:
 
     def __init__(
         self,
-        adapter: str,
+        traces: Traces,
         tables: Mapping[str, ModelSql],
         table_named: Callable[[str, list[str]], str | None],
     ) -> None:
         """`table_named` finds a table that a model's SQL names without `ref` or `source`."""
-        self._adapter, self._tables, self._table_named = adapter, tables, table_named
+        self._traces, self._tables, self._table_named = traces, tables, table_named
         seen = {name: each.in_warehouse for name, each in tables.items() if each.in_warehouse}
         self._fields = {name: sql_edges.fields_of(each) for name, each in seen.items()}
         self._complete = {name: [*each] for name, each in self._fields.items()}
@@ -54,7 +54,7 @@ class ProjectLineage:
             self._trace(name, tables[name])
 
     def _trace(self, name: str, table: ModelSql) -> None:
-        lineage = sql_lineage.trace(table.sql, self._adapter, partial(self._find, name))
+        lineage = self._traces.trace(name, table.sql, partial(self._find, name))
         self.traced[name] = lineage
         lineage.problems += (
             f"it reads {each} without ref or source" for each in sorted(self.undeclared[name])
@@ -88,7 +88,7 @@ class ProjectLineage:
 
     def unfound(self, table: str) -> set[str]:
         sql = self._tables[table].sql
-        return sql_lineage.trace(sql, self._adapter, partial(self._find, table)).missing
+        return self._traces.trace(table, sql, partial(self._find, table)).missing
 
     def details(self, parent: str, table: str) -> Document:
         """The lineage details of the edge from a parent to a table."""

@@ -5,12 +5,12 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 from kg.errors import UnreadableError
 from kg.findings import Finding, Origin
 from kg.formats.base import StatementDirectory
 from kg.formats.dbt import descriptions, nodes, stored
+from kg.formats.dbt.compiled import ModelSql, ProjectLineage
 from kg.formats.dbt.descriptions import Governance
 from kg.formats.dbt.meta_tags import MetaTags
 from kg.formats.dbt.nodes import MALFORMED, folded
@@ -25,10 +25,8 @@ from kg.model.foreign.resolver import Resolver
 from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
 from kg.model.references import by_name, locate
 from kg.model.structure import Document
-
-if TYPE_CHECKING:
-    from kg.formats.dbt.compiled import ProjectLineage
-    from kg.sql.lineage import QueryLineage
+from kg.sql.rows import QueryLineage
+from kg.sql.traces import Traces
 
 _SECTIONS = (
     "nodes",
@@ -95,6 +93,7 @@ class Project:
         }
         """The nodes whose tables the project makes."""
         self.queries = Queries(self.nodes, manifest.get("macros") or {}, str(self.adapter))
+        self.traces = Traces(str(self.adapter))
         self.layer = SemanticLayer(self.nodes, self.name, str(self.adapter))
         self._read_by_layer = self.layer.columns_read()
         self._meta_tags = MetaTags(self.nodes.values(), resolver.directory, origin)
@@ -162,7 +161,7 @@ class Project:
         is_same_file = was.statement.stable_ids.get("", "") == nodes.file_checksum(node)
         return is_same_file and folded(was.path[:2]) == folded(nodes.path(node)[:2])
 
-    def traced(self, key: str) -> "QueryLineage | None":
+    def traced(self, key: str) -> QueryLineage | None:
         """Call it after `readings`. A model that changed since it was compiled has no lineage."""
         if self._compiled is None or key in self.queries.outdated:
             return None
@@ -224,7 +223,7 @@ class Project:
             groups[paths[key]].append(key)
         return [*groups.values()]
 
-    def _compile(self, by_table: dict[str, list[str]]) -> "ProjectLineage | None":
+    def _compile(self, by_table: dict[str, list[str]]) -> ProjectLineage | None:
         sql, parents = {}, defaultdict(set)
         for table, keys in by_table.items():
             with suppress(*MALFORMED):  # `read_or_reject` reports it later.
@@ -235,8 +234,6 @@ class Project:
                     sql[table] = texts[0].encode().decode()
         if not any(sql.values()):
             return None
-        from kg.formats.dbt.compiled import ModelSql, ProjectLineage  # sqlglot is slow to import.
-
         tables = {table: ModelSql(parents[table]) for table in by_table}
         for table, keys in by_table.items():
             with suppress(*MALFORMED):
@@ -248,7 +245,7 @@ class Project:
                     self._warehouse.columns_of(table, keys) or assumed,
                     nodes.of_snapshot(self.nodes[keys[0]]),
                 )
-        return ProjectLineage(str(self.adapter), tables, self._table_named)
+        return ProjectLineage(self.traces, tables, self._table_named)
 
     def _table_named(self, reader: str, parts: list[str]) -> str | None:
         """The table that a name in `reader`'s SQL means: the project's, or else the catalog's."""
@@ -268,7 +265,7 @@ class Project:
             return [Rejection(Finding(message, entity=name).at(self.origin), self.source)]
 
     def _table(
-        self, table: str, keys: list[str], compiled: "ProjectLineage | None"
+        self, table: str, keys: list[str], compiled: ProjectLineage | None
     ) -> Iterator[Reading]:
         identity = {"entityType": "table", "fullyQualifiedName": table}
         own = tuple(naming for naming in self._namings[table] if naming.text in keys)
@@ -319,7 +316,7 @@ class Project:
         return {name.casefold(): names.printable(name) for name in read}
 
     def _lineage(
-        self, table: str, keys: list[str], compiled: "ProjectLineage | None"
+        self, table: str, keys: list[str], compiled: ProjectLineage | None
     ) -> Iterator[Reading]:
         traced = compiled and compiled.traced.get(table)
         is_outdated = keys[0] in self.queries.outdated
@@ -359,7 +356,7 @@ class Project:
         end = self.layer.reference(key)
         mapped = {self._tables[p]: inputs.details(p) for p in inputs.columns if p in self._tables}
         yield from self._edges([key], end, lambda table: mapped.get(table, {}), mapped)
-        for parent in sorted(inputs.columns.keys() & self.layer.keys - {key}):
+        for parent in sorted((inputs.columns.keys() & self.layer.keys) - {key}):
             yield self._edge(self.layer.reference(parent), end, inputs.details(parent))
         for path in self.layer.exports(key) if self._tables else ():
             if table := self._table_named(next(iter(self._tables.values())), path):

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from kg.formats.dbt import nodes, targets
@@ -12,7 +13,7 @@ from kg.formats.dbt.nodes import MALFORMED, TablePath, folded, setting, words
 from kg.formats.dbt.stored import StoredNode
 from kg.model.structure import Document
 
-_CALL = re.compile(r"""(\w+)(?:\s*\(|['"])""")
+_CALL = re.compile(r"""\b(\w++)(?:\s*\(|['"])""")
 """A macro's name, in a call or given to `adapter.dispatch`."""
 
 _HOOKS = ("pre-hook", "post-hook", "pre_hook", "post_hook")
@@ -38,7 +39,7 @@ class Queries:
             # An upgrade of dbt changes no model.
             if macro["package_name"] not in ("dbt", f"dbt_{adapter}"):
                 self._macros[_dispatched(macro["name"])].append(str(macro["macro_sql"]))
-        self._calls = {name: self._called(" ".join(sql)) for name, sql in self._macros.items()}
+        self._calls = cache(lambda name: self._called(" ".join(self._macros[name])))
         self.earlier: dict[str, StoredNode] = {}
         self.leftovers: Collection[str] = ()
         """The nodes whose SQL in the manifest is from some earlier run."""
@@ -125,7 +126,7 @@ class Queries:
         code = [nodes.raw_sql(self._nodes[each]) or "" for each in keys]
         called = [*self._called(" ".join(code))]
         for name in called:
-            called += self._calls[name] - set(called)
+            called += self._calls(name) - set(called)
         return code, sorted(sql for name in called for sql in self._macros[name])
 
     def _called(self, code: str) -> set[str]:
