@@ -9,7 +9,7 @@ TOOLS := datahub dbt fakesnow oidc openmetadata schemathesis
 PYTEST := $(BIN)/pytest -n auto --dist worksteal
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: demo screenshot test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-pages benchmark-past benchmark-queries benchmark-registry benchmark-sheets benchmark-waits lock
+.PHONY: demo screenshot test test-integration test-full test-postgres tools lint benchmark benchmark-cluster benchmark-crawl benchmark-dbt benchmark-pages benchmark-past benchmark-queries benchmark-registry benchmark-sheets benchmark-waits lock
 
 demo: .venv/installed
 	@$(BIN)/catagraph demo
@@ -55,6 +55,9 @@ benchmark-cluster: .venv/installed-dev
 
 benchmark-crawl: .venv/tools/openmetadata/installed
 	$(BIN)/python -m benchmarks.crawl
+
+benchmark-dbt: .venv/installed-dev
+	$(BIN)/python -m benchmarks.dbt
 
 benchmark-sheets: .venv/installed-dev
 	$(BIN)/python -m benchmarks.sheets

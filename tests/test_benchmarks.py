@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks import __main__ as benchmark
-from benchmarks import catalogs, cluster, past, plain_pipeline, registry, report, waits
+from benchmarks import catalogs, cluster, dbt, past, plain_pipeline, registry, report, waits
 from kg import Catalog
 
 
@@ -23,6 +23,12 @@ def test_the_registrys_benchmark_prints_its_ratio(capsys):
 def test_the_benchmark_of_the_past_prints_its_ratio(capsys):
     past.main(["--tables", "30", "--changes", "10"])
     assert "of a rebuild" in capsys.readouterr().out
+
+
+def test_the_benchmark_of_dbt_ingests_and_checks_its_project(capsys):
+    dbt.main(["--models", "6"])
+    printed = capsys.readouterr().out
+    assert (printed.count("| `ingest`"), printed.count("| `check`")) == (3, 2)
 
 
 def test_the_benchmark_on_postgresql_prints_its_ratios(capsys):
