@@ -17,8 +17,9 @@ _CALL = re.compile(r"""\b(\w++)(?:\s*\(|['"])""")
 """A macro's name, in a call or given to `adapter.dispatch`."""
 
 _HOOKS = ("pre-hook", "post-hook", "pre_hook", "post_hook")
-_INCREMENTAL = re.compile(r"\bis_incremental\s*\(")
-_QUERYING = re.compile(r"\b(?:run_query|statement)\s*\(")
+# With `\b` in front of the word, a search would take several times as long.
+_INCREMENTAL = re.compile(r"is_incremental(?<!\wis_incremental)\s*\(")
+_QUERYING = re.compile(r"(?:run_query(?<!\wrun_query)|statement(?<!\wstatement))\s*\(")
 _VARIABLE = re.compile(r"\b(?:env_)?var\s*\(")
 _REFERENCE = re.compile(r"\b(?:ref|source)\s*\([^)]*\)")
 _TAG = re.compile(r"(\{#.*?#\}|\{\{\s*config\s*\(.*?\)\s*\}\}|\{\{.*?\}\}|\{%.*?%\})", re.DOTALL)
