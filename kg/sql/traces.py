@@ -24,7 +24,7 @@ class _Trace(msgspec.Struct, array_like=True):
     lineage: QueryLineage
 
 
-class Traces:
+class QueryTraces:
     """The traces of one dialect's queries, each under a name.
 
     The tracer learns of tables only through its lookup. So a trace still holds if the same

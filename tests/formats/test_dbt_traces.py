@@ -78,7 +78,7 @@ def test_another_tracer_traces_everything(catalog, target, traced, monkeypatch, 
 
 def test_a_trace_holds_only_for_its_dialect_and_for_the_fields_of_structs():
     def outputs(platform, fields, earlier=None):
-        found = traces.Traces(platform, earlier)
+        found = traces.QueryTraces(platform, earlier)
         result = found.trace(
             "m", 'select "a", s.* from t', lambda _: Relation("t", [*fields], fields)
         )
@@ -93,7 +93,7 @@ def test_a_trace_holds_only_for_its_dialect_and_for_the_fields_of_structs():
 
 def test_a_lookup_that_fails_is_neither_hidden_nor_remembered():
     def trace(lookup, earlier):
-        found = traces.Traces("postgres", earlier)
+        found = traces.QueryTraces("postgres", earlier)
         return found.trace("m", "select a from t", lookup).problems, found.encoded()
 
     _, sound = trace(lambda _: Relation("t"), None)
@@ -176,7 +176,7 @@ def test_the_outcome_is_that_of_tracing_everything(catalog, target, traced, monk
     with Catalog.open(None) as fresh:
         for inputs, options in changes(random.Random(seed), target):
             with monkeypatch.context() as patch:
-                patch.setattr(traces.Traces, "_recall", lambda *_: None)
+                patch.setattr(traces.QueryTraces, "_recall", lambda *_: None)
                 expected = outcome(fresh, *inputs, **options)
             saved += len(traced())
             assert outcome(catalog, *inputs, **options) == expected

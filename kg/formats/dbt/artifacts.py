@@ -33,7 +33,7 @@ from kg.model import names
 from kg.model.foreign.resolver import Resolver
 from kg.model.records import Reading, Rejection
 from kg.model.structure import Document
-from kg.sql.traces import Traces
+from kg.sql.traces import QueryTraces
 
 _RESULTS = {RESULTS_KIND: RESULTS_FILE, SOURCES_KIND: SOURCES_FILE}
 _COMMANDS = {"catalog": CATALOG_COMMAND, SOURCES_KIND: "dbt source freshness"}
@@ -71,7 +71,7 @@ class Projects:
     def readings(self, project: Project) -> Iterator[Reading]:
         """Traces only the models whose SQL or inputs have changed since the last ingestion."""
         name = f"traces of {project.name} from {project.source}"
-        project.traces = Traces(str(project.adapter), self.cache.get(name))
+        project.traces = QueryTraces(str(project.adapter), self.cache.get(name))
         yield from project.readings()
         if encoded := project.traces.encoded():
             self.cache.changed[name] = encoded

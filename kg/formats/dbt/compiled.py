@@ -10,7 +10,7 @@ from kg.formats import sql_edges
 from kg.model import names
 from kg.model.structure import Document
 from kg.sql.rows import QueryLineage, Relation, SourceColumn
-from kg.sql.traces import Traces
+from kg.sql.traces import QueryTraces
 
 
 @dataclass(slots=True)
@@ -31,7 +31,7 @@ class ProjectLineage:
 
     def __init__(
         self,
-        traces: Traces,
+        traces: QueryTraces,
         tables: Mapping[str, ModelSql],
         table_named: Callable[[str, list[str]], str | None],
     ) -> None:

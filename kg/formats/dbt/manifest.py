@@ -26,7 +26,7 @@ from kg.model.records import Correction, Reading, Record, Rejection, Snapshot
 from kg.model.references import by_name, locate
 from kg.model.structure import Document
 from kg.sql.rows import QueryLineage
-from kg.sql.traces import Traces
+from kg.sql.traces import QueryTraces
 
 _SECTIONS = (
     "nodes",
@@ -93,7 +93,7 @@ class Project:
         }
         """The nodes whose tables the project makes."""
         self.queries = Queries(self.nodes, manifest.get("macros") or {}, str(self.adapter))
-        self.traces = Traces(str(self.adapter))
+        self.traces = QueryTraces(str(self.adapter))
         self.layer = SemanticLayer(self.nodes, self.name, str(self.adapter))
         self._read_by_layer = self.layer.columns_read()
         self._meta_tags = MetaTags(self.nodes.values(), resolver.directory, origin)
