@@ -16,6 +16,7 @@ from kg.model.types import LINEAGE
 from kg.results import JsonStruct
 
 KEPT_ERRORS = 20
+_OPEN_RUN = "open run of "
 
 
 class SourceStatus(JsonStruct, frozen=True, omit_defaults=True):
@@ -93,6 +94,13 @@ class StoredSources:
             for entity_id, kind, name, stable_ids in self._db.stream(sql, source)
         }
 
+    def listed_by(self, source: str, without_parts: Collection[str]) -> Iterator[tuple[str, str]]:
+        """The id and type of each entity and edge that a source lists."""
+        sql = f"""SELECT DISTINCT id, type FROM statements JOIN entities USING (id)
+            WHERE source = ? AND retired = FALSE
+            AND part NOT IN (SELECT value FROM {self._db.dialect.wanted})"""
+        return self._db.stream(sql, source, as_list(without_parts))
+
     def count_stated(self, source: str, without_parts: Collection[str]) -> tuple[int, int]:
         """How many entities and edges a source lists, not counting attached entities."""
         sql = f"""SELECT type, count(DISTINCT id) FROM statements JOIN entities USING (id)
@@ -124,7 +132,18 @@ class StoredSources:
     def note_watermark(self, name: str, watermark: str) -> None:
         self._db.run("UPDATE sources SET watermark = ? WHERE name = ?", watermark, name)
 
+    def open_run(self, name: str) -> int:
+        """The number of the source's snapshot that is being stored in batches, or 0."""
+        return self._db.fact(_OPEN_RUN + name)
+
+    def note_open_run(self, name: str, number: int) -> None:
+        self._db.set_fact(_OPEN_RUN + name, number)
+
+    def close_run(self, name: str) -> None:
+        self._db.run("DELETE FROM facts WHERE name = ?", _OPEN_RUN + name)
+
     def forget(self, name: str) -> None:
+        self.close_run(name)
         self._db.run("DELETE FROM sources WHERE name = ?", name)
         self._db.run("DELETE FROM inputs WHERE source = ?", name)
 

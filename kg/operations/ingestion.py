@@ -5,7 +5,7 @@ The commands that only read import this module too, so it imports readers where 
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -89,9 +89,10 @@ class Ingest(Write[IngestReport], frozen=True):
         if report := repetition.recall(dry_run=self.dry_run):
             yield EmptyWrite(context, report)
             return
-        with closing(StagedInput(ledger.model)) as staged:
+        with closing(StagedInput(ledger.model)) as staged, ExitStack() as locks:
             readings = reader.read(found)
-            staged.take(readings if self.dry_run else _locking(readings, context), context.progress)
+            readings = readings if self.dry_run else _locking(readings, context, locks)
+            staged.take(readings, context.progress)
             if refused := _refused_after_reading(conformance, staged):
                 yield EmptyWrite(context, IngestReport(refused=refused, stored=False))
                 return
@@ -109,6 +110,8 @@ class Ingest(Write[IngestReport], frozen=True):
             )
             ingestion.repetition = None if reader.has_other_inputs else repetition
             ingestion.has_literals = reader.has_literals
+            ingestion.unlock = locks.close
+            ingestion.allow_batches()
             yield ingestion
         if not self.dry_run:
             context.store.cache.update(reader.cache.changed, last_erasure)
@@ -152,11 +155,13 @@ def _refused_after_reading(
     return conformance.of_sources(sources) if conformance else []
 
 
-def _locking(readings: Iterable[Reading], context: "WriteContext") -> Iterator[Reading]:
+def _locking(
+    readings: Iterable[Reading], context: "WriteContext", locks: ExitStack
+) -> Iterator[Reading]:
     """A reader that builds on what the catalog holds says so first, and gets the write lock."""
     for reading in readings:
         if isinstance(reading, ReadsCatalog):
-            context.lock()
+            locks.enter_context(context.ledger.write_lock)
         yield reading
 
 

@@ -45,7 +45,7 @@ def admit(store: Store, batch: Batch, passes: Sequence[Callable[[Batch], None]])
     if isinstance(batch, RecordBatch):
         batch.state.names.note(batch.plan.listed)
         batch.state.local_ids |= batch.plan.local_ids
-        batch.warnings = _warnings(batch.plan, batch.results)
+        batch.warnings = warnings_of(batch.plan, batch.results)
     else:
         batch.warnings = [each.finding(batch.draft) for each in batch.results]
         batch.warnings += batch.draft.warnings
@@ -82,7 +82,7 @@ def _hint(batch: RecordBatch, fault: FaultError) -> str:
     return hints.get(key) or " Add a record for it, or correct the name."
 
 
-def _warnings(plan: Plan, results: list[ValidationResult]) -> list[Finding]:
+def warnings_of(plan: Plan, results: list[ValidationResult]) -> list[Finding]:
     found = [finding for blamed in _blame(plan, results, most=1).values() for finding in blamed]
     found += [each.finding(plan.draft) for each in results if not plan.planned]
     return [*plan.warnings, *found, *_outdated(plan), *_unobserved(plan)]

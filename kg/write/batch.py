@@ -159,7 +159,14 @@ class RecordBatch(Batch):
         return bool(self.plan.faults) or super().has_failed
 
 
-Batches = Generator[Batch, None, R]
+@dataclass(frozen=True, slots=True)
+class BatchGroup:
+    """Batches that are made under the write lock, and are committed together."""
+
+    batches: "Batches[None]"
+
+
+Batches = Generator[Batch | BatchGroup, None, R]
 """Each batch has been stored by the time that the next is asked for."""
 
 

@@ -1,9 +1,11 @@
 """An ingestion: staged records as batches, then the retirements, and the report."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+
+import msgspec
 
 from kg.errors import RefusedError
 from kg.findings import Finding, Origin, in_reading_order
@@ -16,17 +18,27 @@ from kg.model.reports import CountedNames, IngestReport
 from kg.model.statements import DELETION, PEOPLE, is_listed
 from kg.model.times import now
 from kg.model.types import LINEAGE, USER
-from kg.write import contracts, identities, renames, retirement, runs, usage, users
-from kg.write.batch import Batch, Batches, RecordBatch, StagedWrite, WriteContext, WriteState
+from kg.write import contracts, identities, renames, retirement, runs, unchanged, usage, users
+from kg.write.batch import (
+    Batch,
+    Batches,
+    BatchGroup,
+    RecordBatch,
+    StagedWrite,
+    WriteContext,
+    WriteState,
+)
 from kg.write.draft import Draft
 from kg.write.enforcement import has_policies
 from kg.write.removal_report import RemovalReport, why_gone
 from kg.write.schema import Submission
 from kg.write.sheets import SheetBatch, SheetEdits
-from kg.write.staging import RecordBuffer, Repetition, StagedInput
+from kg.write.snapshots import SnapshotRun
+from kg.write.staging import RecordBuffer, Repetition, StagedInput, StatementKey
 
-BATCH_RECORDS = 1000
-BATCH_BYTES = MEBIBYTE // 2
+BATCH_RECORDS = 250
+"""An edit may have to wait for one batch, so a batch takes about a tenth of a second."""
+BATCH_BYTES = MEBIBYTE // 4
 MANY_EDGES = 50
 WITH_SQL = frozenset({"storedProcedure", "query"})
 StatedSql = tuple[str, str, Origin]
@@ -62,6 +74,8 @@ class Ingestion(StagedWrite[IngestReport]):
         self.warnings += staged.warnings
         self.repetition: Repetition | None = None
         """Remembers the inputs, if they are stored without a refusal or a warning."""
+        self.unlock: Callable[[], object] = lambda: None
+        """Frees the write lock that a reader took, before a snapshot is stored in batches."""
         self.with_sql: list[StatedSql] = []
         """The entities whose SQL is to be traced."""
         self._ledger, self._input = context.ledger, staged
@@ -74,6 +88,17 @@ class Ingestion(StagedWrite[IngestReport]):
         self._done = 0
         self._is_tracing = False
         """Whether the batches come from traced SQL. What they make counts as implied."""
+        self._run: SnapshotRun | None = None
+
+    def allow_batches(self) -> None:
+        """Lets a large snapshot commit batch by batch, if its guard is sure to pass."""
+        staged, records = self._input, self._input.buffer
+        is_large = records.entities + records.edges / 5 > BATCH_RECORDS
+        is_one_commit = self._is_all_or_nothing or self.is_dry_run or self.has_edits
+        if is_large and staged.whole_sources and not (is_one_commit or staged.corrections):
+            run = SnapshotRun(self._ledger, staged)
+            if self._force or run.passes_guards():
+                self._run, self.is_atomic = run, False
 
     def batches(self) -> Batches[None]:
         """Renames first, then entities, edges, what snapshots omit, sheets, usage and runs."""
@@ -82,7 +107,15 @@ class Ingestion(StagedWrite[IngestReport]):
             retirement.check_expiries(ledger, self._input.expired)
         snapshots = [*self._input.snapshots.values()] if self._retires else []
         kept = {n: ledger.named(n) for s in snapshots for n in (*s.spared, *s.out_of_sight)}
-        yield from self._renames()
+        if self.is_atomic:
+            self._run = None  # It could be denied or proposed.
+        if run := self._run:
+            run.open()
+            self.unlock()
+            if self._input.bindings or self._has_renames():
+                yield BatchGroup(self._renames())
+        else:
+            yield from self._renames()
         snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
         guarded = (each.source for each in snapshots if each.parts is None and not self._force)
         sizes = {source: retirement.SourceSize.of(ledger, source) for source in guarded}
@@ -98,12 +131,32 @@ class Ingestion(StagedWrite[IngestReport]):
             if self.with_sql:
                 snapshots += yield from self._traced_sql(last, is_last_try=not is_joint)
             rest = last.whole() if is_joint else []
-            for snapshot in snapshots:
-                if due := self._due(snapshot, rest, sizes.get(snapshot.source)):
-                    yield (batch := self._batch(rest, is_last_try=False, due=due))
-                    rest = _to_retry(batch)
-            if rest:
-                yield self._batch(rest, is_last_try=True)
+        if run:
+            yield BatchGroup(self._last(snapshots, rest, sizes, run.unlisted(snapshots)))
+        else:
+            yield from self._last(snapshots, rest, sizes)
+
+    def _last(
+        self,
+        snapshots: list[Snapshot],
+        rest: list[Submission],
+        sizes: dict[str, retirement.SourceSize],
+        unlisted: list[list[StatementKey]] | None = None,
+    ) -> Batches[None]:
+        """What a run that is cut short must not have stored. `unlisted` was read without a lock."""
+        ledger, records = self._ledger, self._input.buffer
+        if self._run:
+            self._run.check()
+        for n, snapshot in enumerate(snapshots):
+            if unlisted is None:
+                keys = retirement.unlisted(ledger, snapshot, records)
+            else:
+                keys = retirement.still_stated(ledger, records.unstated(unlisted[n]))
+            if due := self._due(snapshot, keys, rest, sizes.get(snapshot.source)):
+                yield (batch := self._batch(rest, is_last_try=False, due=due))
+                rest = _to_retry(batch)
+        if rest:
+            yield self._batch(rest, is_last_try=True)
         if self.has_edits:
             self.warnings += yield from self._sheets.batches()
         if self._input.usage:
@@ -113,6 +166,8 @@ class Ingestion(StagedWrite[IngestReport]):
             self.warnings += runs.note(draft := self._draft(), self._input.runs, self.context.actor)
             if draft.runs:
                 yield Batch(draft, may_need_approval=False)
+        if self._run:
+            self._keep_source_states()
 
     def _traced_sql(self, waiting: RecordBuffer, *, is_last_try: bool) -> Batches[list[Snapshot]]:
         """Stores the lineage of procedures and queries, now that the write's tables are stored.
@@ -130,7 +185,7 @@ class Ingestion(StagedWrite[IngestReport]):
             yield from self._entities(traced.buffer, waiting, may_wait=not is_last_try)
             yield from self._edges(traced.buffer, waiting, is_last_try=is_last_try)
             self._is_tracing = False
-        whole = {each.source for each in self._input.snapshots.values() if each.parts is None}
+        whole = self._input.whole_sources
         return [each for each in traced.snapshots.values() if each.source not in whole]
 
     def _renames(self) -> Batches[None]:
@@ -147,13 +202,27 @@ class Ingestion(StagedWrite[IngestReport]):
                 yield Batch(draft)
                 self._renamed += renamed
 
+    def _has_renames(self) -> bool:
+        staged = self._input
+        with self._ledger.snapshot():
+            whole = (staged.snapshots[source] for source in staged.whole_sources)
+            return any(renames.follow(self._draft(), each, staged.buffer) for each in whole)
+
     def _entities(
         self, records: RecordBuffer, waiting: RecordBuffer, *, may_wait: bool
     ) -> Batches[None]:
         for some in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
             is_only = len(some) == records.entities
-            yield (batch := self._batch(some, is_last_try=is_only and not may_wait))
-            waiting.extend(_to_retry(batch))
+            batch = self._batch(some, is_last_try=is_only and not may_wait)
+            if self._has_news(batch):
+                yield batch
+                waiting.extend(_to_retry(batch))
+
+    def _has_news(self, batch: RecordBatch) -> bool:
+        """Takes a large snapshot's unchanged records out of a batch. Returns whether any remain."""
+        if self._run and self._run.has_earlier:
+            self._count(unchanged.take_out(self.context.store, batch))
+        return bool(batch.records)
 
     def _edges(
         self, records: RecordBuffer, waiting: RecordBuffer, *, is_last_try: bool
@@ -165,16 +234,21 @@ class Ingestion(StagedWrite[IngestReport]):
                 for some in buffer.batches(edges=True, size=size, weight=weight):
                     batch = self._batch(some, is_last_try=is_last_try)
                     batch.defers_edges = buffer is records and len(some) < records.edges
-                    yield batch
-                    changed.extend(batch.plan.deferred)
-                    waiting.extend(_to_retry(batch))
+                    if self._has_news(batch):
+                        yield batch
+                        changed.extend(batch.plan.deferred)
+                        waiting.extend(_to_retry(batch))
 
     def _due(
-        self, snapshot: Snapshot, waiting: list[Submission], size: retirement.SourceSize | None
+        self,
+        snapshot: Snapshot,
+        keys: list[StatementKey],
+        waiting: list[Submission],
+        size: retirement.SourceSize | None,
     ) -> retirement.Retirement | None:
         """What a snapshot retires. Given the source's `size` before the write, checks the guard."""
         records = [each.record for each in waiting]
-        due = retirement.due(self._ledger, snapshot, self._input, records, force=self._force)
+        due = retirement.due(self._ledger, snapshot, self._input, records, keys, force=self._force)
         if due is None:
             message = (
                 f'Nothing of the source "{snapshot.source}" was retired, because a refused record '
@@ -209,6 +283,11 @@ class Ingestion(StagedWrite[IngestReport]):
         )
 
     def add(self, batch: Batch) -> None:
+        if self._run:
+            self._run.check()
+        self._count(batch)
+
+    def _count(self, batch: Batch) -> None:
         kinds = {change.after.id: change.kind for change in batch.changes}
         if isinstance(batch, RecordBatch):
             if not self._is_tracing:
@@ -261,7 +340,7 @@ class Ingestion(StagedWrite[IngestReport]):
         self.warnings += contracts.broken(self._ledger, self._input.snapshots.values())
         if self._is_all_or_nothing and self.refused:
             raise RefusedError([])
-        if not self._input.has_only_records:
+        if not (self._input.has_only_records or self._run):
             self._keep_source_states()
 
     def _keep_source_states(self) -> None:
@@ -272,6 +351,8 @@ class Ingestion(StagedWrite[IngestReport]):
             if snapshot.parts is None and source not in staged.unreadable_sources:
                 stored.forget(source, [each.key for each in staged.source_states])
         stored.keep(each for each in staged.source_states if (each.source, each.key) not in refused)
+        for source in {*staged.whole_sources, *(each.source for each in staged.source_states)}:
+            self._ledger.sources.close_run(source)
 
     @property
     def refused(self) -> list[Finding]:
@@ -300,13 +381,24 @@ class Ingestion(StagedWrite[IngestReport]):
         return self.report(stored=False, last_warnings=held)
 
     def result_of_refusal(self, error: RefusedError) -> IngestReport:
-        if self._done and not self.is_atomic:  # Earlier batches have been committed.
+        if self._run and self.span_start is not None:
+            return self._noted_without_retirements(error)
+        if self._done and not (self.is_atomic or self._run):  # Earlier batches have been committed.
             raise error
         guard = error if isinstance(error, retirement.GuardError) else None
         refused = [*dict.fromkeys(self.refused + error.findings)]
         warnings = self._input.warnings if guard else in_reading_order(self.warnings)
         report = IngestReport(refused=refused, warnings=warnings, stored=False)
         return report if self.is_dry_run else self._noted(report, guard)
+
+    def _noted_without_retirements(self, error: RefusedError) -> IngestReport:
+        """The report of a run whose last commit was refused, as by a policy."""
+        for source in self._input.snapshots:
+            self._input.refused[source] += error.findings
+        message = "The records were stored, but nothing was retired. Fix that and ingest again."
+        report = self.report(last_warnings=[Finding(message)])
+        refused = [*dict.fromkeys(report.refused)]
+        return self._noted(msgspec.structs.replace(report, refused=refused))
 
     def _noted(
         self, report: IngestReport, guard: retirement.GuardError | None = None

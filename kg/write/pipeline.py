@@ -17,7 +17,7 @@ from kg.runtime.store import Store
 from kg.write import plain_edges, users
 from kg.write.admission import admit
 from kg.write.authorizer import Authorizer, HeldError
-from kg.write.batch import Batch, RecordBatch, StagedWrite, WriteContext
+from kg.write.batch import Batch, BatchGroup, RecordBatch, StagedWrite, WriteContext
 from kg.write.commits import Commits
 from kg.write.contracts import flag_contracts
 from kg.write.draft import Draft
@@ -118,8 +118,13 @@ class _Steps:
         self._store, self._actor = staged.context.store, staged.context.actor
         self._new_addresses: set[str] = set()
 
-    def store(self, batch: Batch) -> None:
+    def store(self, batch: Batch | BatchGroup) -> None:
         """Runs the passes over a batch, has it authorized, appends it and audits it."""
+        if isinstance(batch, BatchGroup):
+            with closing(batch.batches) as batches:
+                for each in batches:
+                    self.store(each)
+            return
         if (
             isinstance(batch, RecordBatch)
             and batch.has_many_edges

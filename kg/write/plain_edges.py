@@ -10,10 +10,11 @@ from functools import cache
 
 from kg.findings import Origin
 from kg.ledger.entries import LedgerEntry, Link
+from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.entities import Change, Entity, encode
 from kg.model.references import Reference, candidates
-from kg.model.statements import Statement
+from kg.model.statements import Key, Statement
 from kg.model.structure import Document
 from kg.model.types import LINEAGE
 from kg.runtime.store import Store
@@ -23,9 +24,10 @@ from kg.write.enforcement import new_results
 from kg.write.expansion import Neighbourhood, n_triples
 from kg.write.schema import Submission
 from kg.write.shapes import surely_conforms
-from kg.write.staging import StatementKey
+from kg.write.staging import NameIndex, StatementKey
 
 _KEYS = {"entityType", "fromEntity", "toEntity", "lineageDetails"}
+_PlainEdges = dict[str, tuple[Submission, Document, tuple[str, str]]]
 
 
 def take_out(store: Store, batch: RecordBatch) -> Batch:
@@ -34,21 +36,20 @@ def take_out(store: Store, batch: RecordBatch) -> Batch:
     draft, edge_type = Draft(ledger), ledger.model.types[LINEAGE]
     plain = _plain(draft, batch.records, state.local_ids)
     stored, graph = ledger.with_statements(list(plain)), Neighbourhood(draft)
-    keys = {i: (i, each.record.source, each.record.part) for i, (each, _, _) in plain.items()}
-    unstated = set(state.names.unstated(keys[edge_id] for edge_id in stored))
+    same = _unchanged(plain, stored, state.names)
     changes: list[Change] = []
     statements: dict[StatementKey, Statement | None] = {}
     links: dict[Link, bool] = {}
     listed: dict[StatementKey, Origin | None] = {}
     additions, passed = [], set()
     for edge_id, (submission, body, ends) in plain.items():
-        record, encoded, key = submission.record, encode(body), keys[edge_id]
+        record = submission.record
+        key = (edge_id, record.source, record.part)
         if edge_id in stored:
-            is_deleted, bodies = stored[edge_id]
-            if is_deleted or bodies.get(key[1:]) != encoded or key not in unstated:
+            if submission not in same:
                 continue
         else:
-            author = state.author or record.source
+            author, encoded = state.author or record.source, encode(body)
             edge = Entity(edge_id, edge_type, "", None, False, 1, draft.time, author, encoded)
             if not surely_conforms(graph, edge):
                 continue
@@ -69,9 +70,28 @@ def take_out(store: Store, batch: RecordBatch) -> Batch:
     return taken
 
 
-def _plain(
-    draft: Draft, batch: list[Submission], local_ids: dict[str, str]
-) -> dict[str, tuple[Submission, Document, tuple[str, str]]]:
+def drop_unchanged(ledger: Ledger, batch: RecordBatch) -> int:
+    """Removes the plain edges that are as their source last stated them. Returns how many."""
+    plain = _plain(Draft(ledger), batch.records, batch.state.local_ids)
+    same = _unchanged(plain, ledger.with_statements(list(plain)), batch.state.names)
+    batch.state.names.note({key: each.record.origin for each, key in same.items()})
+    batch.records = [each for each in batch.records if each not in same]
+    return len(same)
+
+
+def _unchanged(
+    plain: _PlainEdges, stored: dict[str, tuple[bool, dict[Key, bytes]]], names: NameIndex
+) -> dict[Submission, StatementKey]:
+    same = {}
+    for edge_id, (is_deleted, bodies) in stored.items():
+        submission, body, _ = plain[edge_id]
+        key = (edge_id, submission.record.source, submission.record.part)
+        if not is_deleted and bodies.get(key[1:]) == encode(body):
+            same[key] = submission
+    return {same[key]: key for key in names.unstated(same)}
+
+
+def _plain(draft: Draft, batch: list[Submission], local_ids: dict[str, str]) -> _PlainEdges:
     """The plain edges by id, with their bodies and ends. An edge stated twice is not plain."""
     structure = draft.model.types[LINEAGE].structure
     not_plain = structure.fields["lineageDetails"].inner.composite

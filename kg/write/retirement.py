@@ -2,8 +2,9 @@
 
 import shlex
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from kg.errors import RefusedError
 from kg.findings import Finding
@@ -29,11 +30,12 @@ from kg.model.types import LINEAGE
 from kg.write import deletion
 from kg.write.draft import Cause, Draft, links_of
 from kg.write.schema import FaultError, Submission, written_name
-from kg.write.staging import StagedInput
+from kg.write.staging import RecordBuffer, StagedInput, StatementKey
 
 ALWAYS_ALLOWED = 10
 """The guard lets a snapshot retire this many, however small its source is."""
 _STAND_INS = {IMPLIED, PLACEHOLDER}
+_NOT_LISTING = (*_STAND_INS, *NOTES)
 _Parts = dict[str, set[str]]
 """The parts of one source's statements, by entity id."""
 
@@ -50,20 +52,40 @@ class Retirement:
         _retire(draft, self.snapshot.source, self.going, self.missing)
 
 
+def unlisted(ledger: Ledger, snapshot: Snapshot, records: RecordBuffer) -> list[StatementKey]:
+    """The source's statements that the write has not made. This reads all of them."""
+    stated = ledger.sources.stated_by(snapshot.source, snapshot.parts)
+    return [
+        *records.unstated((i, snapshot.source, part) for i, part in stated if part not in NOTES)
+    ]
+
+
+def still_stated(ledger: Ledger, keys: Iterable[StatementKey]) -> list[StatementKey]:
+    """Leaves out the statements that have gone since their keys were read."""
+    return [
+        key
+        for key in keys
+        if any(each.key == key[1:] and not each.retired for each in ledger.statements(key[0]))
+    ]
+
+
 def due(
-    ledger: Ledger, snapshot: Snapshot, staged: StagedInput, waiting: list[Record], *, force: bool
+    ledger: Ledger,
+    snapshot: Snapshot,
+    staged: StagedInput,
+    waiting: list[Record],
+    keys: Iterable[StatementKey],
+    *,
+    force: bool,
 ) -> Retirement | None:
-    """What a snapshot no longer lists. `None` if a refused record makes that unknown."""
+    """Which of the `unlisted` statements go. `None` if a refused record makes that unknown."""
     draft, source = Draft(ledger), snapshot.source
     spared = _spared(draft, [*staged.refused_records, *waiting], source)
     if spared is None or (source in staged.unreadable_sources and snapshot.parts is None):
         return None
     missed: _Parts = defaultdict(set)
     unread, unseen, hidden = set(snapshot.spared), set(snapshot.out_of_sight), set()
-    stated = (
-        row for row in ledger.sources.stated_by(source, snapshot.parts) if row[1] not in NOTES
-    )
-    for entity_id, _, part in staged.buffer.unstated((i, source, part) for i, part in stated):
+    for entity_id, _, part in keys:
         subject = _subject(draft, entity_id, (source, part)) if unread or unseen else None
         if entity_id in spared or (subject and _lies_in(draft, subject, unread)):
             continue
@@ -158,9 +180,7 @@ class SourceSize:
     @classmethod
     def of(cls, ledger: Ledger, source: str) -> "SourceSize":
         """How many assets and edges the source lists."""
-        return cls(
-            *ledger.sources.count_stated(source, without_parts=(IMPLIED, PLACEHOLDER, *NOTES))
-        )
+        return cls(*ledger.sources.count_stated(source, _NOT_LISTING))
 
 
 def _is_too_many(lost: int, had: int) -> bool:
@@ -192,6 +212,42 @@ def check_expiries(ledger: Ledger, expired: Iterable[Submission]) -> None:
             raise GuardError(record.source, loss, None)
 
 
+def passes_guard(ledger: Ledger, source: str, records: RecordBuffer) -> bool:
+    """Whether a snapshot that is not yet stored passes, even if all that it may omit goes."""
+    size = SourceSize.of(ledger, source)
+    if max(size.assets, size.edges) <= ALWAYS_ALLOWED:
+        return True
+    for some in records.names_of(source):
+        records.note_listed(source, _stored_ids(Draft(ledger), some))
+    types = ledger.model.types
+    omitted = Counter(
+        kind == LINEAGE
+        for _, kind in records.not_listed(source, ledger.sources.listed_by(source, _NOT_LISTING))
+        if not types[kind].is_attached
+    )
+    return not (
+        _is_too_many(omitted[False], size.assets) or _is_too_many(omitted[True], size.edges)
+    )
+
+
+def _stored_ids(draft: Draft, named: Iterable[tuple[int, str]]) -> Iterator[str]:
+    """The entities that records of these ranks and names are about, where that is plain."""
+    types = [*draft.model.types.values()]
+
+    @cache
+    def meant(text: str) -> list[str]:
+        return [each.id for each in candidates(draft, Reference.of(text, draft.model))]
+
+    for rank, name in named:
+        if types[rank].name != LINEAGE:
+            if entity := locate(draft, types[rank], names.split(name)):
+                yield entity.id
+        elif len(ends := name.split(" -> ")) == len(ENDS):
+            starts, finishes = meant(ends[0]), meant(ends[1])
+            if len(starts) == len(finishes) == 1:
+                yield identity.edge_id(starts[0], finishes[0])
+
+
 def check_guard(ledger: Ledger, retirement: Retirement, before: SourceSize) -> None:
     """Refuses a snapshot that retires too much. Its additions make up for what goes."""
     draft, going, source = Draft(ledger), retirement.going, retirement.snapshot.source
@@ -204,6 +260,8 @@ def check_guard(ledger: Ledger, retirement: Retirement, before: SourceSize) -> N
     # An edge that goes together with one of its ends does not count.
     lost_edges = sum(all(map(stays, edge.end_ids)) for edge in edges)
     had_edges = before.edges - len(edges) + lost_edges
+    if not (_is_too_many(len(assets), before.assets) or _is_too_many(lost_edges, had_edges)):
+        return
     now = SourceSize.of(ledger, source)
     is_most = len(assets) > max(ALWAYS_ALLOWED, before.assets / 2)
     if is_most or _is_too_many(len(assets) - (now.assets - before.assets), before.assets):

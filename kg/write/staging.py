@@ -15,6 +15,7 @@ import orjson
 
 from kg.findings import Finding, Origin
 from kg.formats.file_system import FileLocation
+from kg.ledger.database import as_list
 from kg.ledger.ledger import Ledger
 from kg.ledger.sqlite import unavailable
 from kg.model.entities import expiry_of
@@ -36,6 +37,7 @@ from kg.model.records import (
 )
 from kg.model.reports import IngestReport
 from kg.model.runs import RunReport
+from kg.model.statements import PLACEHOLDER
 from kg.model.times import now
 from kg.model.types import LINEAGE, EntityType
 from kg.model.usage import Coverage, Use
@@ -104,8 +106,10 @@ class RecordBuffer(NameIndex):
         self._db = sqlite3.connect("")
         self._db.executescript(
             """PRAGMA journal_mode=OFF; PRAGMA cache_size=-32768;
-            CREATE TABLE records (rank INTEGER, name TEXT, id TEXT, record BLOB);
+            CREATE TABLE records (rank INTEGER, name TEXT, id TEXT, lister TEXT, record BLOB);
             CREATE TABLE stable_ids (source, rank, id, name);
+            CREATE TABLE listed (id, source, PRIMARY KEY (id, source)) WITHOUT ROWID;
+            CREATE TABLE earlier (id, source, part, PRIMARY KEY (id, source, part)) WITHOUT ROWID;
             CREATE TABLE stated (
                 id, source, part, file, line, is_read, PRIMARY KEY (id, source, part)
             ) WITHOUT ROWID;"""
@@ -122,9 +126,10 @@ class RecordBuffer(NameIndex):
     def add(self, submission: Submission) -> None:
         packed = _packed(submission)
         rank, entity_id = submission.type.rank, submission.record.body.get("id")
-        self._held.append((rank, submission.name, entity_id, packed))
-        self._held_bytes += len(packed)
         record = submission.record
+        lister = None if record.body.get(PLACEHOLDER) else record.source
+        self._held.append((rank, submission.name, entity_id, lister, packed))
+        self._held_bytes += len(packed)
         if (stable_id := record.stable_ids.get("", entity_id)) and not submission.is_edge:
             stable_id = stable_id.lower() if stable_id is entity_id else stable_id
             self._held_ids.append((record.source, rank, stable_id, submission.name))
@@ -141,11 +146,11 @@ class RecordBuffer(NameIndex):
 
     def add_refused(self, entity_type: EntityType, full_name: str) -> None:
         """A record that fails its schema is never written, but it still lists its entity."""
-        self._held.append((entity_type.rank, full_name, None, None))
+        self._held.append((entity_type.rank, full_name, None, None, None))
 
     def _write(self) -> None:
         with _reporting():
-            self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", self._held)
+            self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", self._held)
             self._db.executemany("INSERT INTO stable_ids VALUES (?, ?, ?, ?)", self._held_ids)
         self._held, self._held_ids, self._held_bytes = [], [], 0
 
@@ -192,6 +197,38 @@ class RecordBuffer(NameIndex):
         while some := [*islice(keys, _ASKED_AT_ONCE)]:
             made = set(self._rows(sql, orjson.dumps([key[0] for key in some]).decode()))
             yield from (key for key in some if key not in made)
+
+    def note_listed(self, source: str, ids: Iterable[str]) -> None:
+        """Records the stored entities that a source's records are about."""
+        with _reporting():
+            sql = "INSERT OR IGNORE INTO listed VALUES (?, ?)"
+            self._db.executemany(sql, [(each, source) for each in ids])
+
+    def not_listed(self, source: str, rows: Iterator[tuple[str, str]]) -> Iterator[tuple[str, str]]:
+        """The rows whose first value, an id, has not been given to `note_listed`."""
+        sql = "SELECT id FROM listed WHERE source = ? AND id IN (SELECT value FROM json_each(?))"
+        while some := [*islice(rows, _ASKED_AT_ONCE)]:
+            found = {i for (i,) in self._rows(sql, source, as_list(row[0] for row in some))}
+            yield from (row for row in some if row[0] not in found)
+
+    def note_earlier(self, keys: Iterable[StatementKey]) -> bool:
+        """Records the statements that were stored before the write. Returns whether any were."""
+        with _reporting():
+            sql = "INSERT OR IGNORE INTO earlier VALUES (?, ?, ?)"
+            return self._db.executemany(sql, keys).rowcount > 0
+
+    def is_earlier(self, key: StatementKey) -> bool:
+        sql = "SELECT 1 FROM earlier WHERE id = ? AND source = ? AND part = ?"
+        return bool(self._rows(sql, *key))
+
+    def names_of(self, source: str) -> Iterator[list[tuple[int, str]]]:
+        """The rank and name of each of a source's records, a few at a time. No placeholder's."""
+        with _reporting():
+            rows = self._sorted.execute(
+                "SELECT rank, name FROM records WHERE lister = ?", (source,)
+            )
+            while some := rows.fetchmany(_ASKED_AT_ONCE * 20):
+                yield some
 
     def origins(self) -> dict[str, Origin]:
         """Where each entity and edge that the input lists was read."""
@@ -336,6 +373,11 @@ class StagedInput:
     def has_only_records(self) -> bool:
         others = (self.snapshots, self.bindings, self.corrections, self.source_states, self.usage)
         return not any(others)
+
+    @property
+    def whole_sources(self) -> list[str]:
+        """The sources of which it has a snapshot that covers every part."""
+        return [source for source, each in self.snapshots.items() if each.parts is None]
 
     @property
     def all_refused(self) -> list[Finding]:

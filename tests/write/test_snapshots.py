@@ -1,0 +1,206 @@
+"""A large snapshot is stored in batches, while others write between them."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from kg import Catalog
+from kg.errors import CatagraphError, UnavailableError
+from kg.write import commits, ingestion, pipeline
+from tests.builders import counts, edge, entity, full, live, load, table, triples
+from tests.model.test_types import REPORTING
+
+
+def tables(numbers, **fields):
+    return [table(f"t{n:02}", "id", **fields) for n in numbers]
+
+
+def chain(numbers):
+    return [edge(f"t{n:02}", f"t{n + 1:02}") for n in numbers]
+
+
+def sync(catalog, *records, **options):
+    return catalog.ingest(*records, source="crawler", sync=True, **options)
+
+
+def numbers(catalog):
+    return sorted(int(name[-2:]) for name in live(catalog))
+
+
+@pytest.fixture
+def between(catalog, monkeypatch):
+    """Starts with 60 tables. Calls what it is given after that commit of a write, in a thread."""
+    monkeypatch.setattr(ingestion, "BATCH_RECORDS", 10)
+    assert not sync(catalog, tables(range(60)), chain(range(59))).refused
+    commit, plans, made = vars(commits.Commits)["_commit"], {}, []
+
+    def watched(self):
+        return Watched(commit(self))
+
+    class Watched:
+        def __init__(self, inner):
+            self.inner = inner
+
+        def __enter__(self):
+            self.inner.__enter__()
+
+        def __exit__(self, *error):
+            self.inner.__exit__(*error)
+            made.append(1)
+            if action := plans.pop(len(made), None):
+                with ThreadPoolExecutor(1) as other:
+                    other.submit(action).result(timeout=60)
+
+    def plan(number=0, action=None):
+        made.clear()
+        plans[number] = action
+        return made
+
+    monkeypatch.setattr(commits.Commits, "_commit", watched)
+    return plan
+
+
+def interrupt():
+    raise KeyboardInterrupt
+
+
+def test_people_edit_between_the_batches(catalog, between):
+    between(2, lambda: catalog.edit("t50", description="By hand."))
+    report = sync(catalog, tables(range(5, 65), description="New."), chain(range(5, 64)))
+    assert counts(report) == (10, 54, 55, 10)  # The edit hides one update.
+    assert numbers(catalog) == [*range(5, 65)]
+    assert catalog.get("t50")["description"] == "By hand."
+    assert not catalog.verify().problems
+
+
+@pytest.mark.parametrize("after", [1, 4, 7])
+def test_a_run_that_is_cut_short_retires_nothing_and_the_next_finishes(catalog, between, after):
+    records = tables(range(5, 65), description="New."), chain(range(5, 64))
+    between(after, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sync(catalog, *records)
+    assert numbers(catalog)[:60] == [*range(60)]
+    assert catalog.get("t05")["description"] == "New."
+    assert sync(catalog, *records).deleted == 10
+    assert numbers(catalog) == [*range(5, 65)]
+
+
+@pytest.mark.parametrize(
+    ("records", "loss"),
+    [
+        ([*tables(range(40), description="New."), *chain(range(39))], "20 of the 60 assets"),
+        ([*tables(range(60), description="New."), *chain(range(40))], "19 of the 59 edges"),
+    ],
+)
+def test_a_snapshot_that_the_guard_refuses_stores_nothing(catalog, between, records, loss):
+    before = catalog.events(limit=1000).events
+    report = sync(catalog, records)
+    assert not report.stored
+    assert loss in report.refused[0].message
+    assert catalog.events(limit=1000).events == before
+
+
+def test_only_a_large_snapshot_that_cannot_be_undone_is_several_commits(catalog, between):
+    def commits_of(records, **options):
+        made = between()
+        assert sync(catalog, records, **options).stored
+        return len(made)
+
+    assert commits_of(tables(range(60), description="A."), force=True) > 6
+    assert commits_of(tables(range(60), description="B."), atomic=True) == 1
+    assert commits_of(tables(range(5), description="C."), force=True) == 1
+
+
+@pytest.mark.parametrize("later", [range(3), range(2, 62)], ids=["small", "large"])
+def test_of_two_runs_of_a_source_the_later_wins_whole(catalog, between, later):
+    between(2, lambda: sync(catalog, tables(later, description="Later."), force=True))
+    with pytest.raises(UnavailableError, match='replaced the source "crawler"'):
+        sync(catalog, tables(range(70), description="Earlier."), chain(range(59)))
+    assert numbers(catalog) == [*later]
+    assert {catalog.get(f"t{n:02}")["description"] for n in later} == {"Later."}
+
+
+def test_a_run_stops_when_its_source_is_removed(catalog, between):
+    between(2, lambda: catalog.remove_source("crawler"))
+    with pytest.raises(UnavailableError, match="retired nothing"):
+        sync(catalog, tables(range(60), description="New."), chain(range(59)))
+    assert numbers(catalog) == []
+
+
+def test_what_others_add_or_erase_meanwhile_is_left_alone(catalog, between):
+    def meanwhile():
+        load(catalog, tables([99]), source="crawler")
+        catalog.delete(full("t00"), hard=True)
+
+    between(2, meanwhile)
+    report = sync(catalog, tables(range(2, 60), description="New."), chain(range(2, 59)))
+    assert (report.deleted, numbers(catalog)) == (2, [*range(2, 60), 99])
+
+
+NAMES = ["a", "b", "c", "d"]
+TABLES = st.builds(
+    lambda name, columns, fields: table(name, *columns, **fields),
+    st.sampled_from(NAMES),
+    st.sampled_from([["x"], ["x", "y"]]),
+    st.sampled_from([{}, {"description": "Told."}, {"owners": ["core"]}, {"owners": ["user:ann"]}]),
+)
+EDGES = st.builds(
+    edge, st.sampled_from(NAMES), st.sampled_from(NAMES), st.sampled_from([None, {"y": ["y"]}])
+)
+MEANWHILE = [
+    lambda catalog: None,
+    lambda catalog: catalog.edit("a", description="By hand."),
+    lambda catalog: catalog.delete("b"),
+    lambda catalog: catalog.delete("c", hard=True),
+    lambda catalog: catalog.rename("a", "e"),
+    lambda catalog: catalog.rename("wh.db.public", "private"),
+    lambda catalog: catalog.ingest(table("d", "z"), source="other"),
+    lambda catalog: catalog.add_model(REPORTING),
+]
+STEPS = st.tuples(
+    st.sampled_from(MEANWHILE), st.lists(TABLES | EDGES, max_size=2), st.sets(st.integers(0, 9))
+)
+
+
+def outcome(steps, *, atomic):
+    """What a history of syncs reports and stores, with ids replaced by names."""
+    records = [entity("team", "core"), *(table(name, "x", "y", owners=["core"]) for name in NAMES)]
+    records += [edge("a", "b"), edge("b", "c", {"y": ["y"]}), edge("c", "d"), edge("a", "d")]
+    with pytest.MonkeyPatch.context() as patch, Catalog.open(None) as catalog:
+        patch.setattr(ingestion, "BATCH_RECORDS", 3)
+        patch.setattr(ingestion, "MANY_EDGES", 1)
+        seen = [sync(catalog, records, atomic=atomic).as_json()]
+        for meanwhile, added, dropped in steps:
+            with suppress(CatagraphError):
+                meanwhile(catalog)
+            kept = [each for n, each in enumerate(records) if n not in dropped or len(dropped) > 2]
+            records = kept + added
+            seen += [sync(catalog, records, atomic=atomic).as_json() for _ in range(2)]
+        events = catalog.events(limit=1000).events
+        seen.append(sorted((e.version, e.kind, e.author) for e in events))
+        seen.append([(source.name, source.entities) for source in catalog.sources()])
+        seen.append(sorted(re.sub(rb"[0-9a-f-]{36}", b"", line) for line in triples(catalog)))
+        return re.sub("[0-9a-f-]{36}", "", repr(seen)), catalog.verify().problems
+
+
+@settings(max_examples=30, phases=[Phase.generate])
+@given(st.lists(STEPS, min_size=1, max_size=3))
+def test_batches_without_the_unchanged_records_do_what_one_commit_of_all_does(steps):
+    assert outcome(steps, atomic=False) == outcome(steps, atomic=True)
+
+
+def test_only_what_has_changed_is_planned_under_the_lock(catalog, between, monkeypatch):
+    stored, admit = [], pipeline.admit
+
+    def watched(store, batch, passes):
+        stored.extend(each.name for each in getattr(batch, "records", ()))
+        admit(store, batch, passes)
+
+    monkeypatch.setattr(pipeline, "admit", watched)
+    made = between()
+    report = sync(catalog, tables(range(59)), tables([59], description="New."), chain(range(59)))
+    assert (counts(report), stored, len(made)) == ((0, 1, 118, 0), [full("t59")], 2)
