@@ -146,7 +146,7 @@ TABLES = st.builds(
     lambda name, columns, fields: table(name, *columns, **fields),
     st.sampled_from(NAMES),
     st.sampled_from([["x"], ["x", "y"]]),
-    st.sampled_from([{}, {"description": "Told."}, {"owners": ["core"]}, {"owners": ["user:ann"]}]),
+    st.sampled_from([{}, {"description": "Told."}, {"owners": ["core"]}, {"owners": ["nobody"]}]),
 )
 EDGES = st.builds(
     edge, st.sampled_from(NAMES), st.sampled_from(NAMES), st.sampled_from([None, {"y": ["y"]}])
@@ -162,35 +162,38 @@ MEANWHILE = [
     lambda catalog: catalog.add_model(REPORTING),
 ]
 STEPS = st.tuples(
-    st.sampled_from(MEANWHILE), st.lists(TABLES | EDGES, max_size=2), st.sets(st.integers(0, 9))
+    st.sampled_from(MEANWHILE), st.lists(TABLES | EDGES, max_size=2), st.sets(st.integers(0, 9), max_size=2)
 )
 
 
-def outcome(steps, *, atomic):
+def outcome(steps, *, in_batches):
     """What a history of syncs reports and stores, with ids replaced by names."""
     records = [entity("team", "core"), *(table(name, "x", "y", owners=["core"]) for name in NAMES)]
     records += [edge("a", "b"), edge("b", "c", {"y": ["y"]}), edge("c", "d"), edge("a", "d")]
     with pytest.MonkeyPatch.context() as patch, Catalog.open(None) as catalog:
         patch.setattr(ingestion, "BATCH_RECORDS", 3)
         patch.setattr(ingestion, "MANY_EDGES", 1)
-        seen = [sync(catalog, records, atomic=atomic).as_json()]
+        if not in_batches:
+            patch.setattr(ingestion.Ingestion, "allow_batches", lambda self: None)
+        seen = [sync(catalog, records).as_json()]
         for meanwhile, added, dropped in steps:
             with suppress(CatagraphError):
                 meanwhile(catalog)
-            kept = [each for n, each in enumerate(records) if n not in dropped or len(dropped) > 2]
+            kept = [each for n, each in enumerate(records) if n not in dropped]
             records = kept + added
-            seen += [sync(catalog, records, atomic=atomic).as_json() for _ in range(2)]
+            seen += [sync(catalog, records).as_json() for _ in range(2)]
         events = catalog.events(limit=1000).events
         seen.append(sorted((e.version, e.kind, e.author) for e in events))
         seen.append([(source.name, source.entities) for source in catalog.sources()])
         seen.append(sorted(re.sub(rb"[0-9a-f-]{36}", b"", line) for line in triples(catalog)))
-        return re.sub("[0-9a-f-]{36}", "", repr(seen)), catalog.verify().problems
+        assert not catalog.verify().problems
+        return [re.sub("[0-9a-f-]{36}", "", repr(each)) for each in seen]
 
 
 @settings(max_examples=30, phases=[Phase.generate])
 @given(st.lists(STEPS, min_size=1, max_size=3))
 def test_batches_without_the_unchanged_records_do_what_one_commit_of_all_does(steps):
-    assert outcome(steps, atomic=False) == outcome(steps, atomic=True)
+    assert outcome(steps, in_batches=True) == outcome(steps, in_batches=False)
 
 
 def test_only_what_has_changed_is_planned_under_the_lock(catalog, between, monkeypatch):
