@@ -183,7 +183,7 @@ def outcome(steps, *, in_batches):
             records = kept + added
             seen += [sync(catalog, records).as_json() for _ in range(2)]
         events = catalog.events(limit=1000).events
-        seen.append(sorted((e.version, e.kind, e.author) for e in events))
+        seen.append(sorted((e.version or 0, e.kind, e.author) for e in events))
         seen.append([(source.name, source.entities) for source in catalog.sources()])
         seen.append(sorted(re.sub(rb"[0-9a-f-]{36}", b"", line) for line in triples(catalog)))
         assert not catalog.verify().problems
