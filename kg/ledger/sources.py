@@ -45,6 +45,9 @@ class StoredSources:
         found = self._db.column("SELECT last_run FROM sources WHERE name = ?", source)
         return found[0] if found else None
 
+    def last_runs(self) -> dict[str, int]:
+        return dict(self._db.rows("SELECT name, last_run FROM sources"))
+
     def all(self) -> list[SourceStatus]:
         rows = self._db.rows(
             f"""SELECT name, (

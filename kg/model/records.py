@@ -171,6 +171,9 @@ class UnreadFile:
 class ReadsCatalog:
     """The readings that follow depend on stored data, so no other write may come in between."""
 
+    is_slow: bool = False
+    """Whether to read without the lock first, and again under it only if a write has interfered."""
+
 
 class SheetCell(NamedTuple):
     """A filled cell of a spreadsheet."""

@@ -4,8 +4,8 @@ The commands that only read import this module too, so it imports readers where 
 """
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -17,7 +17,7 @@ from kg.findings import Finding
 from kg.model import identity
 from kg.model.actors import Actor
 from kg.model.limits import MEBIBYTE
-from kg.model.records import DEFAULT_SOURCE, Reading, ReadsCatalog, Record
+from kg.model.records import DEFAULT_SOURCE, Record
 from kg.model.reports import IngestReport, ValidationReport
 from kg.model.statements import SYSTEM
 from kg.operations.base import ReadModifyWrite, Session, Upload, Write, operation
@@ -56,15 +56,25 @@ class Ingest(Write[IngestReport], frozen=True):
     def upload(self) -> Upload:
         return Upload(self.inputs, reads_sql=bool(self.dialect))
 
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
+        from kg.formats.inputs import each_input
+        from kg.write.staging import are_files
+
+        found = list(each_input(self.inputs, reads_sql=bool(self.dialect)))
+        return self._stage(context, found, may_read_twice=are_files(found))
+
     @contextmanager
-    def stage(self, context: "WriteContext") -> "Iterator[StagedWrite[IngestReport]]":
+    def _stage(
+        self, context: "WriteContext", found: list[Any], *, may_read_twice: bool
+    ) -> "Iterator[StagedWrite[IngestReport]]":
         from kg.formats.base import ReaderCache
-        from kg.formats.inputs import Reader, each_input
+        from kg.formats.inputs import Reader
         from kg.write.batch import EmptyWrite
         from kg.write.ingestion import Ingestion
+        from kg.write.snapshots import ReadingLock
         from kg.write.staging import Repetition, StagedInput
 
-        ledger, found = context.ledger, list(each_input(self.inputs, reads_sql=bool(self.dialect)))
+        ledger = context.ledger
         fallback = context.actor.source or DEFAULT_SOURCE
         conformance = _conformance(context, self.standard)
         reader = Reader(
@@ -89,10 +99,15 @@ class Ingest(Write[IngestReport], frozen=True):
         if report := repetition.recall(dry_run=self.dry_run):
             yield EmptyWrite(context, report)
             return
-        with closing(StagedInput(ledger.model)) as staged, ExitStack() as locks:
+        lock = ReadingLock(ledger, may_read_twice=may_read_twice)
+        with closing(StagedInput(ledger.model)) as staged, lock:
             readings = reader.read(found)
-            readings = readings if self.dry_run else _locking(readings, context, locks)
-            staged.take(readings, context.progress)
+            staged.take(readings if self.dry_run else lock.around(readings), context.progress)
+            if not lock.confirms(staged):
+                with self._stage(context, found, may_read_twice=False) as again:
+                    lock.close()
+                    yield again
+                return
             if refused := _refused_after_reading(conformance, staged):
                 yield EmptyWrite(context, IngestReport(refused=refused, stored=False))
                 return
@@ -110,7 +125,7 @@ class Ingest(Write[IngestReport], frozen=True):
             )
             ingestion.repetition = None if reader.has_other_inputs else repetition
             ingestion.has_literals = reader.has_literals
-            ingestion.unlock = locks.close
+            ingestion.unlock = lock.close
             ingestion.allow_batches()
             yield ingestion
         if not self.dry_run:
@@ -153,16 +168,6 @@ def _refused_after_reading(
 ) -> list[Finding]:
     sources = [*staged.refused, *(each.source for each in staged.source_states)]
     return conformance.of_sources(sources) if conformance else []
-
-
-def _locking(
-    readings: Iterable[Reading], context: "WriteContext", locks: ExitStack
-) -> Iterator[Reading]:
-    """A reader that builds on what the catalog holds says so first, and gets the write lock."""
-    for reading in readings:
-        if isinstance(reading, ReadsCatalog):
-            locks.enter_context(context.ledger.write_lock)
-        yield reading
 
 
 class StoredIngest(Write[IngestReport], frozen=True, tag="Ingest"):

@@ -1,13 +1,54 @@
-"""A large snapshot that is stored in batches, while others write between them."""
+"""Lets others write while a large snapshot is read, and between the batches that store it."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 
 from kg.errors import UnavailableError
 from kg.ledger.ledger import Ledger
-from kg.model.records import Snapshot
+from kg.model.records import Reading, ReadsCatalog, Snapshot
+from kg.model.statements import PEOPLE, SYSTEM, WEB
 from kg.write import retirement
 from kg.write.staging import StagedInput, StatementKey
+
+_NO_RUNS = (PEOPLE, SYSTEM, WEB)
+
+
+class ReadingLock(ExitStack):
+    """Takes the write lock for a reader that builds on what the catalog holds."""
+
+    def __init__(self, ledger: Ledger, *, may_read_twice: bool) -> None:
+        super().__init__()
+        self._ledger, self._may_read_twice = ledger, may_read_twice
+        self._before: tuple[int, dict[str, int]] | None = None
+        """The head and each source's last run, when a reader began without the lock."""
+
+    def around(self, readings: Iterable[Reading]) -> Iterator[Reading]:
+        ledger = self._ledger
+        for reading in readings:
+            if isinstance(reading, ReadsCatalog):
+                if not (reading.is_slow and self._may_read_twice):
+                    self.enter_context(ledger.write_lock)
+                elif self._before is None:
+                    self._before = ledger.head, ledger.sources.last_runs()
+            yield reading
+
+    def confirms(self, staged: StagedInput) -> bool:
+        """Takes the lock that was put off. Returns whether what was read without it still holds.
+
+        It does not after a rename or an erasure, or after a run of one of its sources. What binds
+        or moves names does not after any source's run.
+        """
+        if self._before is None:
+            return True
+        ledger, (head, before) = self._ledger, self._before
+        self.enter_context(ledger.write_lock)
+        after = ledger.sources.last_runs()
+        sources = after if staged.bindings or staged.corrections else staged.refused
+        have_run = (s for s in sources if after.get(s) != before.get(s) and s not in _NO_RUNS)
+        is_running = ledger.head > head and any(map(ledger.sources.open_run, staged.refused))
+        has_moves = ledger.log.moved_after(head) or ledger.log.erased_after(head)
+        return not (any(have_run) or is_running or has_moves)
 
 
 class SnapshotRun:

@@ -387,6 +387,13 @@ class StagedInput:
 WORTHWHILE_BYTES = MEBIBYTE // 4
 
 
+def are_files(inputs: Iterable[object]) -> bool:
+    """Whether every input is a file that can be read twice."""
+    return all(
+        isinstance(each, FileLocation) and each.file_system.has(each.path) for each in inputs
+    )
+
+
 class Repetition:
     """Tells when an ingestion repeats an earlier one, so that its files need only be hashed."""
 

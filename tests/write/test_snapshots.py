@@ -1,6 +1,7 @@
 """A large snapshot is stored in batches, while others write between them."""
 
 import re
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 
 from kg import Catalog
 from kg.errors import CatagraphError, UnavailableError
+from kg.formats.dbt.artifacts import Projects
 from kg.write import commits, ingestion, pipeline
-from tests.builders import counts, edge, entity, full, live, load, table, triples
+from tests.builders import counts, edge, entity, full, live, load, project, table, triples
 from tests.model.test_types import REPORTING
 
 
@@ -162,7 +164,9 @@ MEANWHILE = [
     lambda catalog: catalog.add_model(REPORTING),
 ]
 STEPS = st.tuples(
-    st.sampled_from(MEANWHILE), st.lists(TABLES | EDGES, max_size=2), st.sets(st.integers(0, 9), max_size=2)
+    st.sampled_from(MEANWHILE),
+    st.lists(TABLES | EDGES, max_size=2),
+    st.sets(st.integers(0, 9), max_size=2),
 )
 
 
@@ -207,3 +211,39 @@ def test_only_what_has_changed_is_planned_under_the_lock(catalog, between, monke
     made = between()
     report = sync(catalog, tables(range(59)), tables([59], description="New."), chain(range(59)))
     assert (counts(report), stored, len(made)) == ((0, 1, 118, 0), [full("t59")], 2)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "readings"),
+    [
+        (lambda catalog: catalog.edit("t00", description="By hand."), 1),
+        (lambda catalog: catalog.rename("t00", "t99"), 2),
+        (lambda catalog: catalog.ingest(project("postgres", "t00", "t01", "t02")), 2),
+    ],
+    ids=["edit", "rename", "another run"],
+)
+def test_a_dbt_project_is_read_without_the_lock_and_again_if_a_write_interferes(
+    catalog, tmp_path, monkeypatch, meanwhile, readings
+):
+    manifest = tmp_path / "manifest.json"
+    manifest.write_bytes(project("postgres", "t00", "t01").read())
+    load(catalog, manifest)
+    read, reads, own = Projects.readings, [], threading.get_ident()
+
+    def watched(self, dbt_project):
+        yield from read(self, dbt_project)
+        if threading.get_ident() == own:
+            reads.append(1)
+            if len(reads) == 1:
+                with ThreadPoolExecutor(1) as other:
+                    other.submit(meanwhile, catalog).result(timeout=60)
+
+    monkeypatch.setattr(Projects, "readings", watched)
+    load(catalog, manifest)
+    assert (len(reads), len(live(catalog))) == (readings, 2)
+
+
+def test_people_edit_between_the_batches_of_a_dbt_project(catalog, between):
+    between(2, lambda: catalog.edit(full("t50"), description="By hand."))
+    load(catalog, project("postgres", *(f"m{n}" for n in range(30))))
+    assert (len(live(catalog)), catalog.get("t50")["description"]) == (90, "By hand.")

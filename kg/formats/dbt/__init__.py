@@ -67,7 +67,7 @@ class DbtFormat(Format):
         context = self.context
         context.has_other_inputs = True
         if not context.is_for_check and self._projects is None:
-            yield ReadsCatalog()
+            yield ReadsCatalog(is_slow=True)
             resolver, options = context.resolver, (context.source, context.service, context.moved)
             assert context.directory is not None
             self._projects = Projects(context.directory, resolver, *options, context.cache)
