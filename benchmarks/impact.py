@@ -1,7 +1,11 @@
-"""Impact, beside bare Oxigraph queries for the same assets, edges and owners."""
+"""Impact, beside bare Oxigraph queries for the same assets, edges and owners.
+
+Impact and lineage also run beside the bare property path, which gives only the assets' IRIs.
+"""
 
 import statistics
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import pyoxigraph
@@ -12,6 +16,10 @@ from kg.model.terms import PREFIXES
 
 SIZES = (100, 30_000)
 REACHED = "SELECT ?asset { ROOT ^prov:wasDerivedFrom+ ?asset }"
+DEPENDANTS = 20_000
+# With `?` around each level, Oxigraph runs it as one path, which is quicker than as joins.
+THREE_HOPS = """SELECT DISTINCT ?asset {
+    ROOT ((prov:wasDerivedFrom?/prov:wasDerivedFrom?)?/prov:wasDerivedFrom?)? ?asset }"""
 ABOUT = {
     "assets": "?asset om:fullyQualifiedName ?name ; cg:entityType ?type",
     "edges": "?next prov:wasDerivedFrom ?asset",
@@ -34,6 +42,43 @@ def bare(store: pyoxigraph.Store, root: str) -> dict[str, list]:
     }
 
 
+def path(store: pyoxigraph.Store, query: str, root: str) -> list[str]:
+    found = store.query(query.replace("ROOT", f"<urn:uuid:{root}>"), prefixes=PREFIXES)
+    return [row[0].value for row in found]
+
+
+def in_turn(cases: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each case's median, in milliseconds."""
+    times = {case: [] for case in cases}
+    for _ in range(rounds):
+        for case, work in cases.items():
+            start = time.perf_counter()
+            work()
+            times[case].append(1000 * (time.perf_counter() - start))
+    return {case: statistics.median(each) for case, each in times.items()}
+
+
+def beside_paths(
+    store: pyoxigraph.Store, catalog: Catalog, tables: int, dependants: int = DEPENDANTS
+) -> dict[str, float]:
+    last = catalog.get(catalogs.name(tables - 1))["id"]
+    hops = {
+        "path of three hops": lambda: path(store, THREE_HOPS, last),
+        "three hops": lambda: catalog.lineage(last, depth=3),
+    }
+    assert len(hops["path of three hops"]()) == len(hops["three hops"]().nodes) + 1
+    figures = in_turn(hops, 21)
+    if (number := catalogs.root_that_reaches(dependants, tables)) is not None:
+        root = catalog.get(catalogs.name(number))["id"]
+        reach = {
+            "path to dependants": lambda: path(store, REACHED, root),
+            "dependants": lambda: catalog.impact(root, edges=False),
+        }
+        assert len(reach["path to dependants"]()) == len(reach["dependants"]().nodes)
+        figures |= in_turn(reach, 5)
+    return figures
+
+
 def measure(folder: Path, tables: int) -> dict[str, float]:
     figures = {}
     store = pyoxigraph.Store.read_only(str(folder / "data" / "graph"))
@@ -51,11 +96,6 @@ def measure(folder: Path, tables: int) -> dict[str, float]:
                 "impact": lambda root=root: catalog.impact(root),
                 "impact without edges": lambda root=root: catalog.impact(root, edges=False),
             }
-            times = {case: [] for case in cases}
-            for _ in range(3 if size > 1000 else 51):
-                for case, work in cases.items():
-                    start = time.perf_counter()
-                    work()
-                    times[case].append(1000 * (time.perf_counter() - start))
-            figures |= {f"{case} {size}": statistics.median(each) for case, each in times.items()}
-    return figures
+            times = in_turn(cases, 3 if size > 1000 else 51)
+            figures |= {f"{case} {size}": each for case, each in times.items()}
+        return figures | beside_paths(store, catalog, tables)

@@ -40,6 +40,10 @@ ROWS = {
         "bare impact 30000": "Bare queries for an impact of 30,000 assets",
         "impact 30000": "Impact on 30,000 assets",
         "impact without edges 30000": "The same without edges, as the tree shows it",
+        "path to dependants": "Bare property path to 20,000 dependants",
+        "dependants": "Impact on 20,000 dependants, without edges",
+        "path of three hops": "Bare property path of three hops",
+        "three hops": "Three hops of lineage with their edges, in Python",
         "start-up": "Start the server and answer a search",
     },
     "Milliseconds, without and with the ready-made policies": {
@@ -104,6 +108,11 @@ def ratios(figures: Figures) -> list[Ratio]:
     for size in (size for size in (100, 30_000) if f"impact {size}" in top):
         value = top[f"impact {size}"] / top[f"bare impact {size}"]
         found.append(Ratio(f"Impact on {size:,} assets, times the bare queries", value, 1.5))
+    if "dependants" in top:
+        value = top["dependants"] / top["path to dependants"]
+        found.append(Ratio("Impact on 20,000 without edges, times the bare path", value, 2))
+    value = top["three hops"] / top["path of three hops"]
+    found.append(Ratio("Three hops with their edges, times the bare path", value, 3))
     for key in ("ingest", "get", "search", "broad search", "lineage", "patch", "start-up"):
         case = f"{key.capitalize()}, times its cost at {sizes[-2:][0]:,} tables"
         found.append(

@@ -410,9 +410,11 @@ class Catalog:
         depth: int | None = None,
         edges: bool = True,
         as_of: Moment | None = None,
+        limit: int | None = None,
+        after: str | None = None,
     ) -> Lineage:
-        """Without `edges` the answer has its nodes alone."""
-        return self._run(GetLineage(ref, direction, depth, edges, as_of))
+        """Without `edges` the answer has its nodes alone. With a `limit` it is one page."""
+        return self._run(GetLineage(ref, direction, depth, edges, as_of, limit, after))
 
     def picture(
         self,
@@ -436,9 +438,11 @@ class Catalog:
         tag: Ref | None = None,
         edges: bool = True,
         as_of: Moment | None = None,
+        limit: int | None = None,
+        after: str | None = None,
     ) -> Lineage:
         """All that is downstream, with who to tell. The filters pick from it, and stop no path."""
-        return self._run(Impact(ref, depth, type, owner, tag, edges, as_of, unowned))
+        return self._run(Impact(ref, depth, type, owner, tag, edges, as_of, unowned, limit, after))
 
     def sparql(
         self, query: str, *, limits: QueryLimits | None = None, as_of: Moment | None = None

@@ -1,14 +1,14 @@
 """The commands `lineage` and `impact`, and their results as a tree or a Mermaid flowchart."""
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 import click
 
-from kg import Asset, Lineage, Node, Owner
+from kg import Asset, Lineage, LineageSummary, Node, UsageError
 from kg.model.names import counted
 from kg.operations.lineage import GetLineage, Impact
 
@@ -42,8 +42,11 @@ def lineage(style: str, show_query: bool, **fields: Any) -> None:
       catagraph lineage fact_orders.amount --direction both --format mermaid
       catagraph lineage fact_orders --direction both --format svg > lineage.svg
     """
+    is_picture = style == "svg" and not (wants_json() or show_query)
+    if is_picture and (fields.pop("limit"), fields.pop("after")) != (None, None):
+        raise UsageError("A picture has no pages. Leave out --limit and --after.")
     with opened() as catalog:
-        if style == "svg" and not (wants_json() or show_query):
+        if is_picture:
             say(catalog.picture(**fields))
             return
         result = catalog.lineage(**fields, edges=wants_json() or style != "tree")
@@ -60,6 +63,7 @@ def impact(style: str, show_query: bool, **fields: Any) -> None:
     Examples:
       catagraph impact fact_orders
       catagraph impact fact_orders.amount --type dashboard --json
+      catagraph impact warehouse --limit 50
     """
     with opened() as catalog:
         result = catalog.impact(**fields, edges=wants_json() or style != "tree")
@@ -74,7 +78,12 @@ def _show(result: Lineage, style: str, direction: str, *, show_query: bool) -> N
 
 
 def tree(result: Lineage, direction: str) -> str:
-    """Each asset once, under the neighbour that is nearest to the root."""
+    """Each asset once, under the neighbour that is nearest to the root.
+
+    The counts and who to tell come after a small tree, and before a large one or a page.
+    """
+    summary = result.summary or LineageSummary.of(result)
+    counts, to_tell = _summary(result, summary, direction), _who_to_tell(summary)
     lines = [f"{result.root.type} {result.root.full_name}"]
     for way in _WORDS if direction == "both" else [direction]:
         # Something on a cycle lies both ways. It is shown upstream.
@@ -82,8 +91,11 @@ def tree(result: Lineage, direction: str) -> str:
         nodes = [node for node in result.nodes if node.direction in ways]
         lines += [f"{_WORDS[way]}:"] if direction == "both" and nodes else []
         lines += _branches(result.root, nodes)
-    lines.append(_summary(result, direction))
-    lines += [*_health(result), *_failing_tests(result), *_who_to_tell(result.nodes)]
+    problems = [*_health(result), *_failing_tests(result)]
+    if result.summary:
+        lines = [counts, *to_tell, "", *lines, *_page(result), *problems]
+    else:
+        lines += [counts, *problems, *to_tell]
     if rows := table(people(result.queried_by)):
         lines += ["", "Queried directly in the last 30 days by:", *(f"  {row}" for row in rows)]
     return "\n".join(lines)
@@ -126,12 +138,12 @@ def _certainty_notes(node: Node) -> list[str]:
     return ["possible"] * (node.certainty == "possible") + ([node.why] if node.why else [])
 
 
-def _summary(result: Lineage, direction: str) -> str:
+def _summary(result: Lineage, summary: LineageSummary, direction: str) -> str:
     where = _WORDS.get(direction, "upstream or downstream")
-    columns = sum(node.type == "column" for node in result.nodes)
-    possible = sum(node.certainty == "possible" for node in result.nodes)
-    assets = len(result.nodes) - columns - possible
-    shaped = sum(node.type == "column" and node.reason == "rows" for node in result.nodes)
+    columns = sum(each.count for each in summary.counts if each.type == "column")
+    possible = sum(each.count for each in summary.counts if each.certainty == "possible")
+    assets = summary.nodes - columns - possible
+    shaped = sum(n.count for n in summary.counts if n.type == "column" and n.reason == "rows")
     counts = [
         counted(count, noun) + words
         for count, noun, words in (
@@ -155,6 +167,16 @@ def _omissions(result: Lineage) -> Iterator[str]:
     yield from result.warnings
 
 
+def _page(result: Lineage) -> Iterator[str]:
+    if result.summary and (total := result.summary.nodes) > len(result.nodes):
+        onward = (
+            f"For the next, give --after {result.next}" if result.next else "They are the last."
+        )
+        end = result.offset + len(result.nodes)
+        shown = f"These are {result.offset + 1:,} to {end:,} of {total:,}. {onward}"
+        yield shown if result.nodes else f"The earlier pages hold all {total:,}."
+
+
 def _health(result: Lineage) -> list[str]:
     """Failing tests have their own list."""
     if not (found := result.health):
@@ -171,24 +193,19 @@ def _failing_tests(result: Lineage) -> list[str]:
     return ["", "Failing tests, here and upstream:", *table(rows)] if rows else []
 
 
-def _who_to_tell(nodes: list[Node]) -> list[str]:
-    affected = [node for node in nodes if node.certainty]
-    counts: Counter[tuple[str, str]] = Counter()
-    owners: dict[tuple[str, str], list[Owner]] = defaultdict(list)
-    for owner in (owner for node in affected for owner in node.owners):
-        counts[owner.type, owner.name] += 1
-        owners[owner.type, owner.name].append(owner)
+def _who_to_tell(summary: LineageSummary) -> list[str]:
     rows = []
-    for key, count in sorted(counts.items(), key=lambda item: (-item[1], item[0])):
-        first = owners[key][0]
-        holders = sorted({owner.inherited_from for owner in owners[key] if owner.inherited_from})
+    for owner in summary.to_tell:
+        holders = owner.inherited_from
         through = (
             f"as owner of {holders[0]}" + " and others" * (len(holders) > 1) if holders else ""
         )
-        reach = ", ".join(filter(None, (first.email, first.contact)))
-        rows.append([f"  {' '.join(key)}", f"{count:,} affected", reach, through])
-    if unowned := sum(not node.owners for node in affected):
-        rows.append(["  no owner", f"{unowned:,} affected", "", ""])
+        reach = ", ".join(filter(None, (owner.email, owner.contact)))
+        rows.append(
+            [f"  {owner.type} {owner.name}", f"{owner.affected:,} affected", reach, through]
+        )
+    if summary.unowned:
+        rows.append(["  no owner", f"{summary.unowned:,} affected", "", ""])
     return ["", "Who to tell:", *table(rows)] if rows else []
 
 
@@ -218,7 +235,7 @@ def mermaid(result: Lineage) -> str:
         if frozenset((node.via.id, node.id)) not in joined
     ]
     links += [f"  style {key(node)} stroke:red" for node in result.nodes if node.failing_tests]
-    if omissions := " ".join(_omissions(result)):
+    if omissions := " ".join([*_omissions(result), *_page(result)]):
         links.append(f'  note>"{_escaped(omissions)}"]')
     return "\n".join([*lines, *links, "  style n0 stroke-width:3px"])
 

@@ -170,7 +170,9 @@ def _row(node: Node, numbers: Mapping[str, int], notes: list[str]) -> str:
     return " | ".join([name, f"depth {node.depth}", *notes, *seen, *failing])
 
 
+_PAGING = ("limit", "after")
+"""A tool's page is as long as fits, and `offset` asks for the next."""
 TOOLS = (
-    Tool(lineage, "Trace lineage", GetLineage, omit=("edges",)),
-    Tool(impact, "Find what depends on something", Impact, omit=("edges", "unowned")),
+    Tool(lineage, "Trace lineage", GetLineage, omit=("edges", *_PAGING)),
+    Tool(impact, "Find what depends on something", Impact, omit=("edges", "unowned", *_PAGING)),
 )

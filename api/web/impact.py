@@ -12,7 +12,7 @@ from starlette.responses import Response
 from kg import Lineage, Node, NotFoundError, Owner, UsageError
 from kg.model import filters, finder, identity, names
 from kg.model.finder import Subject
-from kg.operations.lineage import Impact
+from kg.operations.lineage import Impact, ImpactBesideUnfiltered
 from kg.operations.view import View, find_in
 
 from .. import csv_files
@@ -143,18 +143,13 @@ def _report(
         if owner not in ("", _NO_OWNER):
             owner = filters.entity(view.directory, "owner", owner, finder=find_in).typed_name
 
-    def impact(type: str = "", owner: str = "", tag: str = "") -> Lineage:
-        unowned = owner == _NO_OWNER
-        wanted = type or None, None if unowned else owner or None, tag or None
-        return call.session.run(Impact(root.iri, depth or None, *wanted, False, as_of, unowned))
-
-    lineage = impact(type, owner, tag)
+    unowned = owner == _NO_OWNER
+    wanted = type or None, None if unowned else owner or None, tag or None
+    impact = Impact(root.iri, depth or None, *wanted, False, as_of, unowned)
+    lineage, unfiltered = call.session.run(ImpactBesideUnfiltered(impact))
     asked = {"column": names.join(root.path), "type": type, "owner": owner, "tag": tag}
     return _ImpactReport(
-        root,
-        {**asked, "depth": depth or None, "asOf": as_of},
-        lineage,
-        impact() if lineage.hidden else lineage,
+        root, {**asked, "depth": depth or None, "asOf": as_of}, lineage, unfiltered
     )
 
 

@@ -18,7 +18,7 @@ from kg.findings import Finding, in_reading_order
 from kg.formats import inputs
 from kg.formats.dbt import UnreadManifest
 from kg.formats.sql import UnreadScripts
-from kg.graph import lineage
+from kg.graph.owners import owners_of
 from kg.graph.results import Asset, Edge, Lineage, Node
 from kg.ledger.ledger import Ledger
 from kg.model import identity, names
@@ -205,7 +205,7 @@ class _Dependants:
 
     def _with_dependants(self, entity: Entity, root: Asset) -> list[Node]:
         with self._store.graph.reading() as graph:
-            owners = lineage.owners_of(graph, self._store.ledger, entity.iri)
+            owners = owners_of(graph, self._store.ledger, entity.iri)
         own = Node(
             entity.id, entity.type.name, entity.full_name, 1, "down", root, owners, "certain"
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from kg.check.changes import BoundContract, ChangeSet, Revision, folded
 from kg.check.report import Break, Kind
 from kg.findings import Finding
-from kg.graph import lineage
+from kg.graph.owners import owners_of
 from kg.graph.results import Asset, Node
 from kg.model import identity, names
 from kg.model.contracts import CONTRACT, Aspect, Layout, Promise, binds, columns_in, promises
@@ -59,10 +59,8 @@ def with_contracts(store: Store, changes: ChangeSet, breaks: list[Break]) -> lis
 def _node(store: Store, contract: BoundContract, subject: Subject, kind: str) -> Node:
     """A contract with no owners takes those of its asset."""
     with store.graph.reading() as graph:
-        owners = (
-            lineage.owners_of(graph, store.ledger, identity.iri(contract.id)) if contract.id else ()
-        )
-        owners = owners or lineage.owners_of(graph, store.ledger, contract.asset.iri)
+        owners = owners_of(graph, store.ledger, identity.iri(contract.id)) if contract.id else ()
+        owners = owners or owners_of(graph, store.ledger, contract.asset.iri)
     via = Asset(subject.iri.removeprefix(identity.SCHEME), kind, subject.full_name)
     return Node(
         contract.id or contract.name, CONTRACT, contract.name, 1, "down", via, owners, "certain"

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kg.errors import DeniedError, NotFoundError, ProposedError, RefusedError, UsageError
 from kg.findings import Finding
 from kg.governance.permissions import AccessRules, Permissions, users_named
-from kg.graph import lineage
+from kg.graph.owners import owners_of
 from kg.graph.results import Node
 from kg.ledger.approvals import ProposalEvents, Proposals, StoredProposal
 from kg.ledger.credentials import Tokens
@@ -142,7 +142,7 @@ def _dependants(store: Store, effect: Effect) -> Iterator[Dependant]:
     users = ledger.referring(entity.id, ledger.model.types, fields_only=False)
     with store.graph.reading() as graph:
         for user in (each for each in users if not each.is_edge):
-            owners = lineage.owners_of(graph, ledger, user.iri)
+            owners = owners_of(graph, ledger, user.iri)
             yield Dependant(user.type.name, user.full_name, tuple(o.full_name for o in owners))
 
 

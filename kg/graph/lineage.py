@@ -1,16 +1,15 @@
 """Lineage and impact: walks of the graph, with names, owners and filters."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache
 from operator import attrgetter
 
 from pyoxigraph import Store
 
-from kg.errors import UnavailableError, UsageError
+from kg.errors import UsageError
 from kg.graph.equivalent_query import Filters, equivalent_query
-from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Owner, Reason
+from kg.graph.owners import Ownership, named_owners, ownership
+from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Reason
 from kg.graph.walk import (
     COLUMN_IMPACT,
     CONTAINER_STEPS,
@@ -18,6 +17,7 @@ from kg.graph.walk import (
     Walk,
     asset_effects,
     asset_of,
+    described,
     query,
     walk,
 )
@@ -38,21 +38,6 @@ _ALL_THAT_FEEDS = Traversal("upstream", ("inputs", "contents"))
 _COLUMN_VALUES = Traversal("column_values")
 _CONTAINER_READERS = "container_readers"
 _DOUBTFUL_STEPS = (*CONTAINER_STEPS, "task_outputs")
-
-
-class EntityGoneError(UnavailableError):
-    """A walk met an entity that a concurrent write has deleted."""
-
-    def __init__(self) -> None:
-        super().__init__("The graph links to an entity that is gone. Run: catagraph verify")
-
-
-@dataclass(frozen=True, slots=True)
-class _Ownership:
-    steps: int
-    """How far up the owners were found. Equally near holders all count."""
-    holders: dict[str, str]
-    """For each owner, the entity that names it."""
 
 
 def walk_lineage(
@@ -89,16 +74,49 @@ def walk_lineage(
     return with_failing_tests(store, result)
 
 
+@dataclass(frozen=True, slots=True)
+class ImpactWalk:
+    """All that depends on a root. It answers for any filters without walking again."""
+
+    store: Store
+    ledger: LedgerView
+    root: Subject
+    with_edges: bool
+    found: Walk
+    certain: set[str]
+    reasons: dict[str, Reason]
+    assets: dict[str, Asset]
+    owned: dict[str, Ownership]
+
+    def answer(self, filters: Filters, *, with_warnings: bool = False) -> Lineage:
+        store, root, found, assets = self.store, self.root, self.found, self.assets
+        kept = _filtered(store, set(found.depths), filters, assets, self.owned)
+        owners = named_owners(store, self.ledger, map(asset_of, kept), self.owned)
+        nodes = [
+            Node(
+                *_place(iri, found, "down", assets),
+                owners.get(asset_of(iri), ()),
+                "certain" if iri in self.certain else "possible",
+                # A metric has no columns for values to flow into, so it needs no other reason.
+                reason=None if assets[iri].type == "metric" else self.reasons.get(iri),
+            )
+            for iri in found.depths
+            if iri in kept
+        ]
+        if hidden := len(found.depths) - len(kept):
+            found = replace(found, hops=[hop for hop in found.hops if hop[1] in kept])
+        farthest = max((each.steps for each in self.owned.values()), default=0)
+        sparql = equivalent_query(root.iri, [found], filters, farthest)
+        edges = _edges(found, "down", assets) if self.with_edges else []
+        result = _result(assets[root.iri], nodes, edges, [found], sparql).replace(hidden=hidden)
+        if with_warnings and not found.depths:
+            result = result.replace(warnings=(*impact_gaps(store, self.ledger, root),))
+        return with_failing_tests(store, result, _ALL_THAT_FEEDS)
+
+
 def walk_impact(
-    store: Store,
-    ledger: LedgerView,
-    root: Subject,
-    depth: int | None,
-    filters: Filters,
-    *,
-    with_edges: bool,
-    with_warnings: bool = False,
-) -> Lineage:
+    store: Store, ledger: LedgerView, root: Subject, depth: int | None, *, with_edges: bool
+) -> ImpactWalk:
     of_column = is_column(root, depth)
     traversal = COLUMN_IMPACT if of_column else _ASSET_IMPACT
     first_steps = (*traversal.first_steps, _CONTAINER_READERS)
@@ -110,28 +128,8 @@ def walk_impact(
         traversal = replace(traversal, doubtful_steps=_DOUBTFUL_STEPS)
         found = walk(store, root.iri, traversal, depth, with_edges=with_edges)
         assets = _assets(ledger, root, [found])
-    owned = _ownership(store, {asset_of(iri) for iri in found.depths})
-    kept = _filtered(store, set(found.depths), filters, assets, owned)
-    owners = _owners(store, ledger, {asset_of(iri) for iri in kept}, owned)
-    nodes = [
-        Node(
-            *_place(iri, found, "down", assets),
-            owners.get(asset_of(iri), ()),
-            "certain" if iri in certain else "possible",
-            # A metric has no columns for values to flow into, so it needs no other reason.
-            reason=None if assets[iri].type == "metric" else reasons.get(iri),
-        )
-        for iri in kept
-    ]
-    if len(kept) < len(found.depths):
-        found.hops = [(near, far) for near, far in found.hops if far in kept]
-    farthest = max((each.steps for each in owned.values()), default=0)
-    sparql = equivalent_query(root.iri, [found], filters, farthest)
-    edges = _edges(found, "down", assets) if with_edges else []
-    result = _result(assets[root.iri], nodes, edges, [found], sparql)
-    warnings = (*impact_gaps(store, ledger, root),) if with_warnings and not found.depths else ()
-    result = result.replace(hidden=len(found.depths) - len(kept), warnings=warnings)
-    return with_failing_tests(store, result, _ALL_THAT_FEEDS)
+    owned = ownership(store, {*map(asset_of, found.depths)})
+    return ImpactWalk(store, ledger, root, with_edges, found, certain, reasons, assets, owned)
 
 
 def _certain(
@@ -172,10 +170,6 @@ def _leaves_doubt(store: Store, root: str, found: Walk, assets: dict[str, Asset]
     )
 
 
-def owners_of(store: Store, ledger: LedgerView, iri: str) -> tuple[Owner, ...]:
-    return _owners(store, ledger, {iri}, _ownership(store, {iri})).get(iri, ())
-
-
 def require_direction(direction: Direction) -> None:
     if direction not in ("up", "down", "both"):
         raise UsageError(f'The direction is "up", "down" or "both", not "{direction}".')
@@ -191,20 +185,11 @@ def is_column(root: Subject, depth: int | None) -> bool:
     return bool(root.path) and entity.parts[root.iri].structure.is_field
 
 
-def _described(ledger: LedgerView, entities: Collection[str]) -> dict[str, Asset]:
-    """Reads types and names from the ledger, which is quicker than asking Oxigraph."""
-    rows = ledger.labels([*map(identity.id_of, entities)])
-    found = {identity.iri(row[0]): Asset(*row) for row in rows}
-    if len(found) < len(entities):
-        raise EntityGoneError
-    return found
-
-
 def _assets(ledger: LedgerView, root: Subject, walks: Collection[Walk]) -> dict[str, Asset]:
     iris = {root.iri}
     for each in walks:
         iris.update(each.depths, *each.pipelines.values())
-    assets = _described(ledger, {asset_of(iri) for iri in iris})
+    assets = described(ledger, {asset_of(iri) for iri in iris})
     for iri in iris - assets.keys():
         kind = "task" if assets[asset_of(iri)].type == "pipeline" else "column"
         name = f"{assets[asset_of(iri)].full_name}.{names.join(identity.path_of(iri))}"
@@ -240,7 +225,7 @@ def _filtered(
     iris: set[str],
     filters: Filters,
     assets: dict[str, Asset],
-    owned: dict[str, _Ownership],
+    owned: dict[str, Ownership],
 ) -> set[str]:
     if filters.type:
         iris = {
@@ -256,32 +241,6 @@ def _filtered(
     return iris
 
 
-def _owners(
-    store: Store, ledger: LedgerView, entities: set[str], owned: dict[str, _Ownership]
-) -> dict[str, tuple[Owner, ...]]:
-    holders = {entity: owned[entity].holders for entity in entities & owned.keys()}
-    people = {owner for each in holders.values() for owner in each}
-    containers = {by for entity, each in holders.items() for by in each.values() if by != entity}
-    described = _described(ledger, people | containers)
-    details: dict[str, list[str]] = defaultdict(lambda: ["", "", ""])
-    for iri, *values in query("contacts").run(store, people):
-        details[iri] = [new or old for new, old in zip(values, details[iri], strict=True)]
-
-    @cache
-    def owner(iri: str, holder: str | None) -> Owner:
-        who, (name, email, contact) = described[iri], details[iri]
-        inherited_from = described[holder].full_name if holder else None
-        return Owner(who.type, name, who.full_name, email or None, contact or None, inherited_from)
-
-    return {
-        entity: tuple(
-            owner(iri, None if each[iri] == entity else each[iri])
-            for iri in sorted(each, key=lambda iri: described[iri].full_name)
-        )
-        for entity, each in holders.items()
-    }
-
-
 def _result(
     root: Asset,
     nodes: Collection[Node],
@@ -290,42 +249,9 @@ def _result(
     sparql: str,
 ) -> Lineage:
     return Lineage(
-        root,
-        sorted(nodes, key=attrgetter("depth", "full_name", "type")),
-        sorted(edges, key=attrgetter("upstream.full_name", "downstream.full_name")),
+        root=root,
+        nodes=sorted(nodes, key=attrgetter("depth", "full_name", "type")),
+        edges=sorted(edges, key=attrgetter("upstream_name", "downstream_name")),
         truncated=any(each.stopped_at is not None for each in walks),
         query=sparql,
     )
-
-
-def _ownership(store: Store, entities: Collection[str]) -> dict[str, _Ownership]:
-    """Each entity's own owners, or else those of its nearest container or domain."""
-    found: dict[str, _Ownership] = {}
-    above: dict[str, list[str]] = defaultdict(list)
-    level = asked = set(entities)
-    while level:
-        for entity, owner in query("owners").run(store, level):
-            found.setdefault(entity, _Ownership(0, {})).holders[owner] = entity
-        holders = set()
-        for entity, holder in query("holders").run(store, level - found.keys()):
-            above[entity].append(holder)
-            holders.add(holder)
-        level = holders - asked
-        asked = asked | level
-    steps = 0
-    while inherited := _inherit(found, above, steps):
-        found |= inherited
-        steps += 1
-    return found
-
-
-def _inherit(
-    found: dict[str, _Ownership], above: dict[str, list[str]], steps: int
-) -> dict[str, _Ownership]:
-    inherited = {}
-    for entity in above.keys() - found.keys():
-        nearest = [found[holder] for holder in sorted(above[entity]) if holder in found]
-        if nearest:
-            holders = {owner: by for each in nearest for owner, by in each.holders.items()}
-            inherited[entity] = _Ownership(steps + 1, holders)
-    return inherited

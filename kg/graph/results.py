@@ -1,6 +1,8 @@
 """What lineage, impact, health and `verify` return. It is cheap to import."""
 
+from collections import Counter, defaultdict
 from contextlib import suppress
+from operator import attrgetter
 from typing import Literal
 
 from msgspec import ValidationError, convert, field
@@ -31,7 +33,7 @@ class Owner(JsonStruct, frozen=True):
     """The container or domain that names this owner, for an asset that names none."""
 
 
-class Asset(JsonStruct, frozen=True):
+class Asset(JsonStruct, frozen=True, gc=False):
     """An asset or a column. A column's id is its asset's, then `#` and its path."""
 
     id: str
@@ -161,7 +163,7 @@ class Node(Asset, frozen=True, omit_defaults=True):
         return self.reason and REASONS[self.reason]
 
 
-class Edge(JsonStruct, frozen=True, omit_defaults=True):
+class Edge(JsonStruct, frozen=True, omit_defaults=True, gc=False):
     upstream: Asset
     downstream: Asset
     pipelines: tuple[Asset, ...] = field(default=(), name="pipelineAssets")
@@ -178,8 +180,66 @@ class Edge(JsonStruct, frozen=True, omit_defaults=True):
             self._derive("pipeline_names", tuple(each.full_name for each in self.pipelines))
 
 
-class Lineage(JsonStruct, frozen=True, omit_defaults=True):
+class NodeCount(JsonStruct, frozen=True, omit_defaults=True, kw_only=True):
+    """How many nodes of an answer are alike."""
+
+    type: str
+    certainty: Certainty | None = None
+    reason: Reason | None = None
+    count: int
+
+
+class OwnerToTell(JsonStruct, frozen=True):
+    type: str
+    name: str
+    full_name: str = field(name="fullyQualifiedName")
+    email: str | None
+    contact: str | None
+    affected: int
+    """How many of the nodes are theirs."""
+    inherited_from: list[str]
+    """The containers and domains through which they own some of those."""
+
+
+class LineageSummary(JsonStruct, frozen=True):
+    """The counts of a whole answer, and in impact who to tell. The largest counts come first."""
+
+    nodes: int
+    edges: int
+    counts: list[NodeCount]
+    to_tell: list[OwnerToTell]
+    unowned: int
+    """How many dependants have no owner."""
+
+    @classmethod
+    def of(cls, whole: "Lineage") -> "LineageSummary":
+        kinds = Counter(map(attrgetter("type", "certainty", "reason"), whole.nodes))
+        counts = [
+            NodeCount(type=type, certainty=certainty, reason=reason, count=count)
+            for (type, certainty, reason), count in kinds.most_common()
+        ]
+        owned = Counter([node.owners for node in whole.nodes if node.certainty])
+        affected: Counter[tuple[str, str, str, str | None, str | None]] = Counter()
+        holders = defaultdict(set)
+        for owners, count in owned.items():
+            for each in owners:
+                who = each.type, each.name, each.full_name, each.email, each.contact
+                affected[who] += count
+                if each.inherited_from:
+                    holders[who].add(each.inherited_from)
+        to_tell = [OwnerToTell(*who, n, sorted(holders[who])) for who, n in affected.items()]
+        to_tell.sort(key=lambda each: (-each.affected, each.type, each.name))
+        return cls(len(whole.nodes), len(whole.edges), counts, to_tell, owned[()])
+
+
+class Lineage(JsonStruct, frozen=True, omit_defaults=True, kw_only=True):
     root: Asset
+    summary: LineageSummary | None = None
+    """Of the whole answer. A page has it, and so does an answer of more than 100 nodes."""
+    offset: int = 0
+    """How many nodes the earlier pages hold."""
+    next: str | None = None
+    """If this is a page and more follow, the cursor to give as `after`."""
     nodes: list[Node]
     """Nearest first, without the root."""
     edges: list[Edge]

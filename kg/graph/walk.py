@@ -5,23 +5,38 @@ A property path finds the same nodes, but says neither how far away they are nor
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from pyoxigraph import NamedNode, QuerySolutions, Store
+from pyoxigraph import NamedNode, QueryResultsFormat, QuerySolutions, Store
 
 from kg.cancellation import checkpoint
-from kg.graph.results import Reason
+from kg.errors import UnavailableError
+from kg.graph.results import Asset, Reason
+from kg.model import identity
+from kg.model.references import LedgerView
 from kg.model.terms import PREFIXES
 
 _NODES_PER_QUERY = 2000
+_MANY = 100
+"""For this many nodes it pays to ask first what the graph holds, and to fit the query to that."""
+_ROWS_PER_SEEK = 16
+"""Oxigraph scans at least this many rows in the time that it takes to seek one node."""
 
 Row = tuple[str, ...]
 """A solution's values. An unbound one is empty."""
 _PEEK = 20
+_NEAR = "VALUES ?near { UNDEF }"
 _Hops = list[tuple[list[str], str]]
+
+
+class EntityGoneError(UnavailableError):
+    """A walk met an entity that a concurrent write has deleted."""
+
+    def __init__(self) -> None:
+        super().__init__("The graph links to an entity that is gone. Run: catagraph verify")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,23 +53,38 @@ class QueryFile:
             yield from _rows(store, self.text.replace("UNDEF", values))
 
     def gather(
-        self, store: Store, nodes: Sequence[str], ends: Collection[str] | None = None
-    ) -> Iterator[tuple[list[int], Row]]:
-        """Each distinct row without its `?near`, and the positions of the nodes that give it.
+        self,
+        store: Store,
+        nodes: Sequence[str],
+        ends: Collection[str] | None = None,
+        seen: Container[str] = (),
+    ) -> Iterator[tuple[list[str], str, str]]:
+        """The nodes that lead to each `?far`, then that one, then the `?pipeline` or nothing.
 
         Looking a term up is most of what a row costs Oxigraph. This way it looks up one for each
         asset that a step reaches, and not two for each edge. With `ends`, `?far` is one of those.
+        A `?far` that is `seen` comes only with a pipeline.
         """
-        head, _, pattern = self.text.partition("WHERE {")
-        others = " ".join(re.findall(r"\?\w+", head)[1:])
+        head, _, pattern = self.text.partition("WHERE")
+        if len(nodes) >= _MANY and "?pipeline" in head and not _has_pipelines(store):
+            pattern = pattern.rpartition("UNION")[0] + "}"  # The last branch finds the pipelines.
         kept = "" if ends is None else f"VALUES ?far {{ {_terms(ends)} }}"
         for start in range(0, len(nodes), _NODES_PER_QUERY):
-            some = enumerate(nodes[start : start + _NODES_PER_QUERY], start)
-            values = " ".join(f'({NamedNode(node)} "{position}")' for position, node in some)
-            bound = pattern.replace("?near { UNDEF }", f"(?near ?position) {{ {values} }}")
-            steps = f"SELECT (GROUP_CONCAT(?position) AS ?all) {others} {{{bound} GROUP BY {others}"
-            for row in _rows(store, f"SELECT ?all {others} {{ {{ {steps} }} {kept} }}"):
-                yield [*map(int, row[0].split())], row[1:]
+            some = nodes[start : start + _NODES_PER_QUERY]
+            yield from _groups(store, pattern, some, kept, seen)
+
+    def inverted(self, store: Store, nodes: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+        """Each `?far`, maybe more than once, and nodes that lead to it.
+
+        If the nodes are a large part of the graph, it scans every row in place of seeking each.
+        """
+        pattern = self.text.partition("WHERE")[2].replace(_NEAR, "")
+        too_many = f"SELECT * {pattern} OFFSET {len(nodes) * _ROWS_PER_SEEK} LIMIT 1"
+        if len(nodes) < _MANY or any(_rows(store, too_many)):
+            groups = self.gather(store, nodes)
+        else:
+            groups = _groups(store, f"{{ {_NEAR} {{ SELECT DISTINCT * {pattern} }} }}", nodes)
+        return ((far, nears) for nears, far, _ in groups)
 
     def path_to(self, variable: str) -> str | None:
         """The property path by which the query goes from `?near` to a variable."""
@@ -66,12 +96,37 @@ def _terms(nodes: Collection[str]) -> str:
     return " ".join(str(NamedNode(node)) for node in nodes)
 
 
-def _rows(store: Store, text: str) -> Iterator[Row]:
+def _solutions(store: Store, text: str) -> QuerySolutions:
     checkpoint()
-    rows = store.query(text, prefixes=PREFIXES)
-    assert isinstance(rows, QuerySolutions)
-    for row in rows:
+    solutions = store.query(text, prefixes=PREFIXES)
+    assert isinstance(solutions, QuerySolutions)
+    return solutions
+
+
+def _rows(store: Store, text: str) -> Iterator[Row]:
+    for row in _solutions(store, text):
         yield tuple([value.value if value is not None else "" for value in row])
+
+
+def _groups(
+    store: Store, pattern: str, nodes: Sequence[str], kept: str = "", seen: Container[str] = ()
+) -> Iterator[tuple[list[str], str, str]]:
+    """Runs a pattern for `gather`. Its rows hold only IRIs and numbers, so TSV escapes nothing."""
+    values = " ".join([f'({NamedNode(node)} "{n}")' for n, node in enumerate(nodes)])
+    bound = pattern.replace(_NEAR, f"VALUES (?near ?position) {{ {values} }}")
+    steps = f"SELECT (GROUP_CONCAT(?position) AS ?all) ?far ?pipeline {bound}"
+    text = f"SELECT ?all ?far ?pipeline {{ {{ {steps} GROUP BY ?far ?pipeline }} {kept} }}"
+    table = _solutions(store, text).serialize(format=QueryResultsFormat.TSV) or b""
+    by_position = {str(n): node for n, node in enumerate(nodes)}
+    for line in table.decode().split("\n")[1:-1]:
+        positions, far, pipeline = line.split("\t")
+        if pipeline or far[1:-1] not in seen:
+            nears = [*map(by_position.__getitem__, set(positions[1:-1].split()))]
+            yield nears, far[1:-1], pipeline[1:-1]
+
+
+def _has_pipelines(store: Store) -> bool:
+    return any(_rows(store, query("any_pipeline").text))
 
 
 @cache
@@ -112,7 +167,10 @@ class Walk:
     ways: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     """The neighbours from which each node is reached at its depth."""
     hops: list[tuple[list[str], str]] = field(default_factory=list)
-    """The edges, grouped by their farther end: the nearer ends, and then that one."""
+    """The edges, grouped by their farther end: the nearer ends, and then that one.
+
+    A walk without edges may leave out those that lead back to a node that it has visited.
+    """
     pipelines: dict[tuple[str, str], list[str]] = field(default_factory=lambda: defaultdict(list))
     used_first_steps: list[str] = field(default_factory=list)
     side_steps: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -128,11 +186,22 @@ def asset_of(iri: str) -> str:
     return iri.partition("#")[0]
 
 
+def described(ledger: LedgerView, entities: Collection[str]) -> dict[str, Asset]:
+    """Reads types and names from the ledger, which is quicker than asking Oxigraph."""
+    rows = ledger.labels([iri.removeprefix(identity.SCHEME) for iri in entities])
+    found = {identity.SCHEME + row[0]: Asset(*row) for row in rows}
+    if len(found) < len(entities):
+        raise EntityGoneError
+    return found
+
+
 def walk(
     store: Store, root: str, traversal: Traversal, limit: int | None, *, with_edges: bool
 ) -> Walk:
     result = Walk(traversal)
     visited, frontier, depth = {root}, {root}, 1
+    # A way back to a visited node matters only as an edge, or to rule out a further step.
+    seen = () if with_edges or traversal.side_step or traversal.doubtful_steps else visited
     while frontier:
         if limit is not None and depth > limit:
             boundary, inside = list(frontier), {root, *result.depths}
@@ -141,7 +210,7 @@ def walk(
             if _has_more(store, traversal, boundary, visited, inside):
                 result.stopped_at = limit
             break
-        onward, listed = _step(store, list(frontier), result, depth)
+        onward, listed = _step(store, list(frontier), result, depth, seen=seen)
         if depth == 1 and traversal.dead_end:
             rows = query(traversal.dead_end).run(store, [root])
             result.dead_ends = {far for _, far in rows if far != root}
@@ -160,16 +229,20 @@ def walk(
 
 
 def _step(
-    store: Store, frontier: list[str], result: Walk, depth: int, ends: set[str] | None = None
+    store: Store,
+    frontier: list[str],
+    result: Walk,
+    depth: int,
+    ends: set[str] | None = None,
+    seen: Container[str] = (),
 ) -> tuple[_Hops, _Hops]:
     """The hops that go on, and those that end at a pipeline which an edge only names."""
     onward, listed = [], []
-    for positions, (far, *pipeline) in query(result.traversal.step).gather(store, frontier, ends):
-        nears = [frontier[position] for position in set(positions)]
-        if any(pipeline):
-            listed.append((nears, pipeline[0]))
+    for nears, far, pipeline in query(result.traversal.step).gather(store, frontier, ends, seen):
+        if pipeline:
+            listed.append((nears, pipeline))
             for near in nears:
-                result.pipelines[near, far].append(pipeline[0])
+                result.pipelines[near, far].append(pipeline)
         else:
             onward.append((nears, far))
     further = dict.fromkeys(result.traversal.doubtful_steps, frontier)

@@ -1,7 +1,7 @@
 """The kinds of operation, the table of the public ones, and the session that runs them.
 
 An operation is a frozen value: its fields are the request, and its type argument is the result.
-To add one, copy `Impact` in `lineage.py`.
+To add one, copy `GetLineage` in `lineage.py`.
 """
 
 import inspect

@@ -1,13 +1,14 @@
 """Reads of the graph: lineage, impact, pictures and SPARQL."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from kg.graph import lineage
 from kg.graph.equivalent_query import Filters
+from kg.graph.paging import Paging
 from kg.graph.results import Direction, Lineage
 from kg.model import identity, mappings
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, QueryLimits, QueryResult
@@ -20,7 +21,10 @@ from kg.operations.view import View, find_in
 if TYPE_CHECKING:
     from kg.model.scenes import PictureOptions, Scene
 
+_T = TypeVar("_T")
 _Direction = Annotated[Direction, Doc("Upstream, downstream, or both.")]
+_Limit = Annotated[int | None, Doc("How many nodes to list on a page. By default, all.")]
+_After = Annotated[str | None, Doc("The cursor that the page before gave.")]
 
 
 @operation("impact", http="GET /impact", role="reader", pool="projected")
@@ -35,25 +39,42 @@ class Impact(Read[Lineage], frozen=True):
     edges: Edges = True
     as_of: AsOf = None
     unowned: Annotated[bool, Doc("Only what has no owner.")] = False
+    limit: _Limit = None
+    after: _After = None
 
     def run(self, view: View) -> Lineage:
-        filters = Filters.of(
+        paging, filters = Paging(self.limit, self.after), self.filters(view)
+        found = self.walk(view, lambda walked: walked.answer(filters, with_warnings=True))
+        return _with_usage(paging.of(found), view)
+
+    def filters(self, view: View) -> Filters:
+        return Filters.of(
             view.directory, self.type, self.owner, self.tag, find_in, unowned=self.unowned
         )
-        walk = partial(
-            lineage.walk_impact,
-            depth=self.depth,
-            filters=filters,
-            with_edges=self.edges,
-            with_warnings=True,
-        )
-        found = _with_last_seen(view.walk(self.ref, walk), view)
-        if view.time is not None or not view.ledger.usage.edition:
-            return found
-        from kg.usage.window import Window
 
-        root = view.find(identity.SCHEME + found.root.id, deleted=True)
-        return found.replace(queried_by=(*Window(view.ledger).readers(root),))
+    def walk(self, view: View, read: Callable[[lineage.ImpactWalk], _T]) -> _T:
+        walk = partial(lineage.walk_impact, depth=self.depth, with_edges=self.edges)
+        return view.walk(self.ref, lambda *place: read(walk(*place)))
+
+
+class ImpactBesideUnfiltered(Read[tuple[Lineage, Lineage]], frozen=True):
+    """An impact with its filters and without them, from one walk."""
+
+    impact: Impact
+
+    @property
+    def as_of(self) -> AsOf:
+        return self.impact.as_of
+
+    def run(self, view: View) -> tuple[Lineage, Lineage]:
+        filters = self.impact.filters(view)
+
+        def both(walked: lineage.ImpactWalk) -> tuple[Lineage, Lineage]:
+            kept = walked.answer(filters, with_warnings=True)
+            return kept, walked.answer(Filters()) if kept.hidden else kept
+
+        kept, unfiltered = self.impact.walk(view, both)
+        return _with_usage(kept, view), unfiltered
 
 
 @operation("lineage", http="GET /lineage", role="reader", pool="projected")
@@ -65,13 +86,27 @@ class GetLineage(Read[Lineage], frozen=True):
     depth: Depth = None
     edges: Edges = True
     as_of: AsOf = None
+    limit: _Limit = None
+    after: _After = None
 
     def run(self, view: View) -> Lineage:
+        paging = Paging(self.limit, self.after)
         walk = partial(
             lineage.walk_lineage, direction=self.direction, depth=self.depth, with_edges=self.edges
         )
-        found = _with_last_seen(view.walk(self.ref, walk), view)
+        found = _with_last_seen(paging.of(view.walk(self.ref, walk)), view)
         return found.replace(health=health_of(view, view.entity(found.root.id.partition("#")[0])))
+
+
+def _with_usage(result: Lineage, view: View) -> Lineage:
+    """Adds to an impact what query logs know."""
+    result = _with_last_seen(result, view)
+    if view.time is not None or not view.ledger.usage.edition:
+        return result
+    from kg.usage.window import Window
+
+    root = view.find(identity.SCHEME + result.root.id, deleted=True)
+    return result.replace(queried_by=(*Window(view.ledger).readers(root),))
 
 
 def _with_last_seen(result: Lineage, view: View) -> Lineage:

@@ -7,8 +7,8 @@ from functools import cache
 from pyoxigraph import Store
 
 from kg.errors import AmbiguousError, NotFoundError
-from kg.graph.lineage import EntityGoneError, is_column, require_direction
-from kg.graph.walk import asset_of
+from kg.graph.lineage import is_column, require_direction
+from kg.graph.walk import EntityGoneError, asset_of
 from kg.graph.warnings import failing_by_asset
 from kg.model import identity
 from kg.model.captions import Caption, caption

@@ -198,8 +198,8 @@ class AssetSelection:
             nears = [near for near, of in sides if of == way and (near, way) not in self.neighbours]
             for near in nears:
                 self.neighbours[near, way] = set(self.run[way] if near == self.root else ())
-            for positions, (far, pipeline) in query(_STEPS[way]).gather(self._store, nears):
-                for near in map(nears.__getitem__, positions):
+            for starts, far, pipeline in query(_STEPS[way]).gather(self._store, nears):
+                for near in starts:
                     if not pipeline:
                         self.neighbours[near, way].add(far)
                     elif way == "up":

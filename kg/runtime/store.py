@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from kg.graph.equivalent_query import Filters
-from kg.graph.lineage import EntityGoneError, walk_impact
+from kg.graph.lineage import walk_impact
 from kg.graph.past import PastGraphs
 from kg.graph.projection import BULK_CHARACTERS, Projection
 from kg.graph.results import Lineage
+from kg.graph.walk import EntityGoneError
 from kg.ledger.credentials import Sessions, Tokens
 from kg.ledger.ledger import Ledger
 from kg.ledger.retention import TimeLimits
@@ -160,8 +161,8 @@ class Store:
         return self.walk(
             root.entity.iri,
             lambda graph, _: walk_impact(
-                graph, self.ledger, root, None, Filters(), with_edges=with_edges
-            ),
+                graph, self.ledger, root, None, with_edges=with_edges
+            ).answer(Filters()),
         )
 
     def rebuild(self) -> None:

@@ -396,7 +396,7 @@ def test_an_invalid_question_is_not_an_all_clear(shop, ref, options):
         shop.impact(ref, **options)
 
 
-def random_catalog(rng, catalog):
+def random_catalog(rng, catalog, has_pipelines=True):
     tables = [f"wh.db.{rng.choice('pq')}.t{n}" for n in range(8)]
     struct = {"name": "s", "children": [{"name": "p", "tags": ["PII.None"]}]}
     paths = ["x", "s", "s.p"]
@@ -413,7 +413,12 @@ def random_catalog(rng, catalog):
             "mapping": {rng.choice(paths): [rng.choice(paths)]},
             "partial": rng.random() < 0.2,
         }
-        extras = [{"pipeline": "air.dag"}, {"indirectColumns": ["x"]}, {}, {}]
+        extras = [
+            {"pipeline": "air.dag"} if has_pipelines else {},
+            {"indirectColumns": ["x"]},
+            {},
+            {},
+        ]
         extras += [{"readColumns": [rng.choice(paths)]}, {"usesNoColumns": True}]
         return rng.choice([{}, mapped, mapped]) | rng.choice(extras)
 
@@ -468,6 +473,24 @@ def test_the_shown_query_selects_the_same_assets(seed):
                     assert selected(catalog, answer) == sorted(n.full_name for n in answer.nodes), (
                         answer.query
                     )
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("has_pipelines", [True, False])
+def test_the_queries_for_many_nodes_give_the_same_answers(
+    catalog, monkeypatch, seed, has_pipelines
+):
+    roots = random_catalog(random.Random(seed), catalog, has_pipelines)
+
+    def answers():
+        found = [catalog.impact(root, depth=depth) for root in roots for depth in (None, 2)]
+        return found + [catalog.lineage(root, direction="both") for root in roots]
+
+    usual = answers()
+    monkeypatch.setattr(walk, "_MANY", 1)
+    for rows_per_seek in (0, 1000):
+        monkeypatch.setattr(walk, "_ROWS_PER_SEEK", rows_per_seek)
+        assert answers() == usual
 
 
 def test_the_shown_query_is_standard_sparql(shop):
@@ -557,9 +580,9 @@ def test_a_walk_fetches_a_row_for_each_asset_and_not_for_each_edge(catalog, monk
     load(
         catalog, [edge(a, b) for near, far in itertools.pairwise(layers) for a in near for b in far]
     )
-    rows, fetch = [], walk._rows  # noqa: SLF001
+    rows, fetch = [], walk._groups  # noqa: SLF001
     monkeypatch.setattr(
-        walk, "_rows", lambda *query: [rows.append(row) or row for row in fetch(*query)]
+        walk, "_groups", lambda *query: [rows.append(row) or row for row in fetch(*query)]
     )
     answer = catalog.lineage("root", direction="down")
     assert (len(answer.edges), len(rows)) == (420, 40)
