@@ -98,7 +98,7 @@ def _serve(*, opens_browser: bool) -> None:
     from .. import server
     from . import sample
 
-    for name in ("SIGTERM", "SIGHUP"):  # They clean up as Ctrl+C does.
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # Each cleans up, also in a background job.
         if number := getattr(signal, name, None):
             signal.signal(number, signal.default_int_handler)
     with (
