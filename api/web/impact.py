@@ -17,6 +17,7 @@ from kg.operations.view import View, find_in
 
 from .. import csv_files
 from ..http.calls import Call
+from ..http.errors import status_of
 from ..http.parameters import AsOf, Whole
 from . import entities, links, rendering
 from .entities import EntityHeader
@@ -173,9 +174,9 @@ def page(
         except NotFoundError as error:
             root, refusal = Subject(view.find(ref).entity), str(error)
     try:
-        report, bad_filter = _report(call, root, type, owner, tag, depth, as_of), ""
+        report, bad_filter = _report(call, root, type, owner, tag, depth, as_of), None
     except UsageError as error:
-        report, bad_filter = _report(call, root, "", "", "", depth, as_of), str(error)
+        report, bad_filter = _report(call, root, "", "", "", depth, as_of), error
     columns = entities.columns_of(root.entity)
     with call.session.view(as_of) as view:
         header, time = EntityHeader.of(view, root.entity), view.time
@@ -183,6 +184,7 @@ def page(
     return rendering.page(
         call,
         "entity/impact.html",
+        status_of(bad_filter) if bad_filter else 200,
         header=header,
         tab="Impact",
         report=report,

@@ -41,8 +41,8 @@ def get(catalog, shared_server):
     return lambda path, **params: shared_server.http.get(f"/entity/{path}", params=params)
 
 
-def words(answer):
-    assert answer.status_code == 200, answer.text
+def words(answer, status=200):
+    assert answer.status_code == status, answer.text
     marked = re.sub("<svg.*?</svg>|<wbr>", "", answer.text)
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", marked)).split())
 
@@ -103,8 +103,9 @@ def test_what_a_filter_or_a_depth_leaves_out_is_said(get):
 
 
 def test_a_mistaken_filter_is_explained_beside_the_form(get):
-    for name, value in (("tag", "Teir1"), ("owner", "nobody"), ("type", "tabel")):
-        shown = words(get("start/impact", **{name: value}))
+    mistakes = (("tag", "Teir1", 404), ("owner", "nobody", 404), ("type", "tabel", 400))
+    for name, value, status in mistakes:
+        shown = words(get("start/impact", **{name: value}), status)
         assert re.search(f"{value}.* The list below is not filtered. 4 assets depend", shown)
         assert get("start/impact.csv", **{name: value}).is_client_error
     assert 'name="tag" value="Teir1"' in get("start/impact", tag="Teir1").text
