@@ -27,6 +27,7 @@ from kg.operations.view import View
 if TYPE_CHECKING:
     from kg.standards.conformance import Conformance
     from kg.write.batch import StagedWrite, WriteContext
+    from kg.write.ingestion import Ingestion
     from kg.write.staging import StagedInput
 
 _MOST_STORED = 32 * MEBIBYTE
@@ -126,7 +127,7 @@ class Ingest(Write[IngestReport], frozen=True):
             ingestion.repetition = None if reader.has_other_inputs else repetition
             ingestion.has_literals = reader.has_literals
             ingestion.unlock = lock.close
-            ingestion.allow_batches()
+            ingestion.allow_batches(partial(_try_on_a_copy, context))
             yield ingestion
         if not self.dry_run:
             context.store.cache.update(reader.cache.changed, last_erasure)
@@ -168,6 +169,31 @@ def _refused_after_reading(
 ) -> list[Finding]:
     sources = [*staged.refused, *(each.source for each in staged.source_states)]
     return conformance.of_sources(sources) if conformance else []
+
+
+def _try_on_a_copy(context: "WriteContext", staged: "StagedInput") -> "Ingestion | None":
+    """Makes a dry run on a copy of the store. `None` if there is no call or no room for a copy."""
+    from kg.write.pipeline import write
+
+    made: list[Ingestion] = []
+    write(context.store, context.actor, _Trial(staged, made))
+    return next(iter(made), None)
+
+
+class _Trial(Write[IngestReport], frozen=True):
+    staged: "StagedInput"
+    made: "list[Ingestion]"
+
+    is_exempt = True
+
+    def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
+        from kg.write.batch import EmptyWrite
+        from kg.write.ingestion import Ingestion
+
+        if (copy := context.on_a_copy()).store is context.store:
+            return nullcontext(EmptyWrite(context, IngestReport(stored=False)))
+        self.made.append(Ingestion(copy, self.staged, context.actor.signature, dry_run=True))
+        return nullcontext(self.made[0])
 
 
 class StoredIngest(Write[IngestReport], frozen=True, tag="Ingest"):

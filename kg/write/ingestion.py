@@ -89,16 +89,27 @@ class Ingestion(StagedWrite[IngestReport]):
         self._is_tracing = False
         """Whether the batches come from traced SQL. What they make counts as implied."""
         self._run: SnapshotRun | None = None
+        self.error: RefusedError | None = None
+        """What refused the write as a whole, or its trial."""
+        self._refused_in_trial: dict[str, list[Finding]] = {}
 
-    def allow_batches(self) -> None:
-        """Lets a large snapshot commit batch by batch, if its guard is sure to pass."""
+    def allow_batches(self, try_on_a_copy: Callable[[StagedInput], "Ingestion | None"]) -> None:
+        """Lets a large snapshot commit batch by batch, if the guard's verdict is known beforehand.
+
+        Counting settles that for most. For the others a dry run does, if it can be made on a copy.
+        """
         staged, records = self._input, self._input.buffer
         is_large = records.entities + records.edges / 5 > BATCH_RECORDS
         is_one_commit = self._is_all_or_nothing or self.is_dry_run or self.has_edits
         if is_large and staged.whole_sources and not (is_one_commit or staged.corrections):
             run = SnapshotRun(self._ledger, staged)
-            if self._force or run.passes_guards():
-                self._run, self.is_atomic = run, False
+            if not (self._force or run.passes_guards()):
+                with staged.for_a_trial() as same:
+                    trial = try_on_a_copy(same)
+                if not (trial and isinstance(trial.error, retirement.GuardError | None)):
+                    return
+                self.error, self._refused_in_trial = trial.error, same.refused
+            self._run, self.is_atomic = run, False
 
     def batches(self) -> Batches[None]:
         """Renames first, then entities, edges, what snapshots omit, sheets, usage and runs."""
@@ -110,6 +121,9 @@ class Ingestion(StagedWrite[IngestReport]):
         if self.is_atomic:
             self._run = None  # It could be denied or proposed.
         if run := self._run:
+            if self.error:
+                self._input.refused = self._refused_in_trial
+                raise self.error
             run.open()
             self.unlock()
             if self._input.bindings or self._has_renames():
@@ -381,6 +395,7 @@ class Ingestion(StagedWrite[IngestReport]):
         return self.report(stored=False, last_warnings=held)
 
     def result_of_refusal(self, error: RefusedError) -> IngestReport:
+        self.error = error
         if self._run and self.span_start is not None:
             return self._noted_without_retirements(error)
         if self._done and not (self.is_atomic or self._run):  # Earlier batches have been committed.

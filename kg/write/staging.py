@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -198,6 +199,10 @@ class RecordBuffer(NameIndex):
             made = set(self._rows(sql, orjson.dumps([key[0] for key in some]).decode()))
             yield from (key for key in some if key not in made)
 
+    def forget_stated(self) -> None:
+        with _reporting():
+            self._db.execute("DELETE FROM stated")
+
     def note_listed(self, source: str, ids: Iterable[str]) -> None:
         """Records the stored entities that a source's records are about."""
         with _reporting():
@@ -294,6 +299,15 @@ class StagedInput:
 
     def close(self) -> None:
         self.buffer.close()
+
+    @contextmanager
+    def for_a_trial(self) -> Iterator["StagedInput"]:
+        """The same input for a dry run, whose refusals and statements leave no trace in this."""
+        same = copy(self)
+        same.refused = defaultdict(list, {s: [*found] for s, found in self.refused.items()})
+        same.refused_records = [*self.refused_records]
+        yield same
+        self.buffer.forget_stated()
 
     @property
     def is_small(self) -> bool:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from kg import Catalog
 from kg.errors import CatagraphError, UnavailableError
 from kg.formats.dbt.artifacts import Projects
+from kg.runtime import copies
 from kg.write import commits, ingestion, pipeline
 from tests.builders import counts, edge, entity, full, live, load, project, table, triples
 from tests.model.test_types import REPORTING
@@ -178,7 +179,7 @@ def outcome(steps, *, in_batches):
         patch.setattr(ingestion, "BATCH_RECORDS", 3)
         patch.setattr(ingestion, "MANY_EDGES", 1)
         if not in_batches:
-            patch.setattr(ingestion.Ingestion, "allow_batches", lambda self: None)
+            patch.setattr(ingestion.Ingestion, "allow_batches", lambda *_: None)
         seen = [sync(catalog, records).as_json()]
         for meanwhile, added, dropped in steps:
             with suppress(CatagraphError):
@@ -247,3 +248,35 @@ def test_people_edit_between_the_batches_of_a_dbt_project(catalog, between):
     between(2, lambda: catalog.edit(full("t50"), description="By hand."))
     load(catalog, project("postgres", *(f"m{n}" for n in range(30))))
     assert (len(live(catalog)), catalog.get("t50")["description"]) == (90, "By hand.")
+
+
+def test_where_others_write_the_guard_is_tried_on_a_copy(tmp_path, monkeypatch):
+    def reports(folder):
+        with Catalog.open(folder) as catalog:
+            sync(catalog, tables(range(60)), chain(range(59)))
+            halved = sync(catalog, tables(range(30), description="New."), edge("t00", "nothing"))
+            held = [source.held for source in catalog.sources()]
+            replaced = sync(
+                catalog, tables(range(20, 80), description="New."), chain(range(20, 79))
+            )
+            return halved.as_json(), held, counts(replaced), numbers(catalog)
+
+    monkeypatch.setattr(ingestion, "BATCH_RECORDS", 10)
+    in_one_commit = reports(tmp_path / "alone")
+    assert (in_one_commit[0]["stored"], len(in_one_commit[0]["refused"])) == (False, 2)
+    is_atomic, note = [], commits.Commits.open
+
+    def watched(self):
+        staged = vars(self)["_staged"]
+        if (
+            isinstance(staged, ingestion.Ingestion)
+            and "table" in staged.types
+            and not staged.is_dry_run
+        ):
+            is_atomic.append(staged.is_atomic)
+        return note(self)
+
+    monkeypatch.setattr(commits.Commits, "open", watched)
+    monkeypatch.setattr(copies, "_may_delay_writers", lambda _: True)
+    assert reports(tmp_path / "served") == in_one_commit
+    assert is_atomic == [False] * 3
