@@ -96,7 +96,10 @@ def ratios(figures: Figures) -> list[Ratio]:
         Ratio("Ingest, times the bulk loader's time", top["ingest"] / top["bulk"], 2.5),
         Ratio("The same file again, times as fast", top["ingest"] / top["again"], 5, True),
         Ratio(
-            "That file with one record added, times as fast", top["ingest"] / top["edited"], 5, True
+            "That file with one record added, times as fast",
+            top["ingest"] / top["edited"],
+            10,
+            True,
         ),
         Ratio("First get, times the bare read", top["get"] / top["bare read"], 1.5),
         Ratio("Repeated get, times the bare read", top["get again"] / top["bare read"], 1.5),

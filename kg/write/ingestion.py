@@ -182,6 +182,7 @@ class Ingestion(StagedWrite[IngestReport]):
                 yield Batch(draft, may_need_approval=False)
         if self._run:
             self._keep_source_states()
+            self._run.is_open = False
 
     def _traced_sql(self, waiting: RecordBuffer, *, is_last_try: bool) -> Batches[list[Snapshot]]:
         """Stores the lineage of procedures and queries, now that the write's tables are stored.
@@ -297,7 +298,7 @@ class Ingestion(StagedWrite[IngestReport]):
         )
 
     def add(self, batch: Batch) -> None:
-        if self._run:
+        if self._run and self._run.is_open:
             self._run.check()
         self._count(batch)
 

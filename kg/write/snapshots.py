@@ -62,6 +62,7 @@ class SnapshotRun:
         self._ledger, self._input = ledger, staged
         self._number = secrets.randbits(62) + 1
         self._others_before = 0
+        self.is_open = True
         self.has_earlier = False
         """Whether its sources have stated anything before."""
 

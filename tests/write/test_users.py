@@ -125,7 +125,9 @@ def test_undeleted_user_takes_over_the_placeholder_of_their_address(catalog):
     assert (users(catalog), owned(catalog, "user:cc")) == (["cc"], 1)
 
 
-def test_stored_placeholders_are_joined_and_stored_records_are_left(catalog, monkeypatch):
+@pytest.mark.parametrize("batch", [2, 1000])
+def test_stored_placeholders_are_joined_and_stored_records_are_left(catalog, monkeypatch, batch):
+    monkeypatch.setattr("kg.write.ingestion.BATCH_RECORDS", batch)
     records = [entity("user", name, email="two@shop.example") for name in "ab"]
     with monkeypatch.context() as earlier:  # Mimic format 1, which did not match users by address.
         earlier.setattr("kg.model.names.is_address", lambda _: False)
