@@ -16,6 +16,7 @@ from kg.errors import ExpiredError, UnavailableError
 from kg.graph import steps
 from kg.graph.results import Verification
 from kg.graph.steps import Step
+from kg.ledger import model_changes
 from kg.ledger.ledger import Ledger
 from kg.model import kept
 from kg.model.labels import labelled
@@ -32,6 +33,8 @@ _FEW_CHARACTERS = 1_000_000
 """Less text than this skips the bulk loader, which is slow to start."""
 _ATOMIC_TRIPLES = 900_000
 """The bulk loader is atomic only for a batch of up to a million triples."""
+_AT_A_TIME = 200
+"""How many entities one update restates, after a change of the model."""
 _LONGEST_CLOSING = 10
 """Seconds for which a store that is to be deleted may still be open."""
 _MARK = NamedNode(term("cg:projection"))
@@ -232,7 +235,35 @@ class Projection:
         self._store = store
         self._sequence = max(filter(None, places)) if places and all(places) else None
 
+    def _follow_model(self, reached: int) -> None:
+        """Replaces the triples that the new model changes, unless a rebuild is better.
+
+        The model decides which of an entity's kept triples are asserted, so those need a rebuild.
+        """
+        ledger, old, new = self._ledger, self._model, self._ledger.model
+        with ledger.snapshot():
+            ids = model_changes.to_project(ledger, old, new, reached)
+            if ids is None or len(ids) > max(_AT_A_TIME, ledger.count_live() // 10):
+                return
+            if self._store is None or steps.has_kept_triples(self._store):
+                return
+            store = self._detach()
+            if store is None or not self._writable:
+                store = self._writable_store()
+            store.clear_graph(_MARK)  # If this is interrupted, the graph is rebuilt.
+            for quad in set(old.ontology).difference(new.ontology):
+                store.remove(quad)
+            for start in range(0, len(ids), _AT_A_TIME):
+                step = steps.restating(ledger, ids[start : start + _AT_A_TIME])
+                store.update(step.as_update(store))
+            self._model = new
+            self._marks = [self._mark(ledger.head)]
+            store.extend([*new.ontology, *self._marks])
+            self._store, self._sequence = store, ledger.head
+
     def _catch_up(self, wanted: int) -> None:
+        if self._sequence and not self._is_of(self._ledger.model):
+            self._follow_model(self._sequence)
         if self._store is None and not (self._path and self._path.exists()):
             self.rebuild()
         if self._store is None and not self._offered:

@@ -6,6 +6,7 @@ from itertools import takewhile
 
 from pyoxigraph import DefaultGraph, Literal, NamedNode, Quad, RdfFormat, Store, parse
 
+from kg.ledger.ledger import Ledger
 from kg.ledger.log import Log
 from kg.model import identity, kept, terms
 from kg.model.entities import ChangeKind, Entity
@@ -80,6 +81,16 @@ def read(log: Log, after: int, limit: int) -> Step:
         removed += set(old).difference(new)
         added += set(new).difference(old) if old else new
     return Step(through, "".join(added), "".join(removed), erased)
+
+
+def restating(ledger: Ledger, ids: list[str]) -> Step:
+    """Replaces whatever triples these entities have in the graph by those that they have now."""
+    added = "".join(line for each in ids for line in lines(ledger.entity(each)))
+    return Step(ledger.head, added, erased=ids)
+
+
+def has_kept_triples(store: Store) -> bool:
+    return any(True for _ in store.quads_for_pattern(None, _KEPT_LINE, None, DefaultGraph()))
 
 
 def pieces(entities: Iterable[Entity], size: int) -> Iterator[str]:

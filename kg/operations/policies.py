@@ -44,7 +44,6 @@ class AddModel(Write[Addition], frozen=True):
 
         administration.check_name("model", self.name)
         model_files.require_readable(self.name, self.files)
-        context.lock()
         return nullcontext(ModelAddition(context, self.name, dict(sorted(self.files.items()))))
 
 
@@ -61,7 +60,6 @@ class RemoveModel(Write[str], frozen=True):
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[str]]":
         from kg.write.migration import ModelRemoval
 
-        context.lock()
         return nullcontext(ModelRemoval(context, self.name))
 
 

@@ -176,14 +176,12 @@ class Store:
             self.purger.vacuum()
 
     def follow_model(self) -> None:
-        """Updates the projections after a change of the model, which may change any triple."""
+        """Updates the projections after a change of the model. Writes go on meanwhile."""
         self._forget_checkpoints()
-        try:
-            self.graph.follow(self.ledger.head)
-            if self.follower.is_running:
-                self.search.follow(self.ledger.head)
-        finally:
-            self.ledger.high_water_mark.advance(self.ledger.head)
+        self.ledger.high_water_mark.advance(head := self.ledger.head)
+        self.graph.follow(head)
+        if self.follower.is_running:
+            self.search.follow(head)
 
     def _forget_checkpoints(self) -> None:
         self.past.forget()

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 from kg.cancellation import shielded
 from kg.errors import UnavailableError
+from kg.ledger import model_changes
 from kg.ledger.ledger import Ledger
 from kg.model.entities import Entity
+from kg.model.model import Model
 from kg.model.types import LINEAGE
 from kg.progress import Progress, tracked
 
@@ -64,15 +66,23 @@ class SearchProjection:
             head = self._ledger.head
             if self._index is None:
                 self._open()
-            if self._index is None or not self.sequence:
+            model = self._ledger.model
+            if self._index is None or (changed := self._outdated(model, head)) is None:
                 self.rebuild()
             elif self.sequence < wanted:
-                changed = self._ledger.log.changed_ids(self.sequence, head)
                 ids = tracked(changed, self._progress, "Indexing", len(changed))
                 entities = filter(None, map(self._ledger.entity, ids))
                 lookup = lru_cache(1024)(self._ledger.entity)
-                self._index.replace(changed, entities, lookup, self._mark(head))
-                self._sequence = head
+                self._index.replace(changed, entities, lookup, self._mark(model, head))
+                self._model, self._sequence = model, head
+
+    def _outdated(self, model: Model, head: int) -> list[str] | None:
+        """The ids to index again, or `None` for all."""
+        if not self._sequence:
+            return None
+        if model.fingerprint == self._model.fingerprint:
+            return self._ledger.log.changed_ids(self._sequence, head)
+        return model_changes.to_project(self._ledger, self._model, model, self._sequence)
 
     def _open(self) -> None:
         from kg.search.index import Index
@@ -80,17 +90,16 @@ class SearchProjection:
         with suppress(ValueError):  # It is damaged, or has another schema.
             self._index = Index(self._path)
             made_from, _, place = self._index.mark.rpartition(" ")
-            if made_from == self._made_from:
+            if made_from == self._made_from(self._model):
                 self._sequence = self._ledger.log.sequence_of(place) or 0
 
-    def _mark(self, sequence: int) -> str:
-        return f"{self._made_from} {self._ledger.log.mark(sequence)}"
+    def _mark(self, model: Model, sequence: int) -> str:
+        return f"{self._made_from(model)} {self._ledger.log.mark(sequence)}"
 
-    @property
-    def _made_from(self) -> str:
+    def _made_from(self, model: Model) -> str:
         from kg.search.index import LAYOUT
 
-        return f"{self._ledger.id} {self._model.fingerprint} {LAYOUT}"
+        return f"{self._ledger.id} {model.fingerprint} {LAYOUT}"
 
     def rebuild(self) -> None:
         from kg.search.index import Index
@@ -101,7 +110,7 @@ class SearchProjection:
             index, ledger = Index(self._path), self._ledger
             head, lookup = ledger.head, lru_cache(1024)(ledger.entity)
             live = tracked(self._entities(), self._progress, "Indexing")
-            index.replace((), live, lookup, self._mark(head))
+            index.replace((), live, lookup, self._mark(self._model, head))
             self._index, self._sequence = index, head
 
     def discard(self) -> None:

@@ -57,7 +57,7 @@ class WriteContext:
         self._until_done.enter_context(self.ledger.write_lock)
 
     def on_a_copy(self) -> "WriteContext":
-        """The context for a long dry run, whose store is a private copy until `write()` returns."""
+        """The context for a long trial, whose store is a private copy until `write()` returns."""
         from kg.governance.policies import in_force
         from kg.runtime.copies import for_a_dry_run
 
@@ -190,7 +190,7 @@ class StagedWrite(Generic[R]):
     """Whether its input is a query log, which a proposal must not keep."""
     types: Collection[str] = ()
     """The entity types of its records."""
-    new_model: Model | None = None
+    changes_model = False
     audit_detail: str | None = None
 
     def __init__(self, context: WriteContext) -> None:
@@ -202,6 +202,10 @@ class StagedWrite(Generic[R]):
         self.warnings: list[Finding] = []
         self.listed_addresses: set[str] = set()
         """The email addresses of the users that it lists, whether or not they change."""
+
+    def confirmed_model(self) -> Model:
+        """The new model, if it `changes_model`. It is asked for under the write lock."""
+        raise NotImplementedError
 
     def batches(self) -> Batches[object]:
         raise NotImplementedError

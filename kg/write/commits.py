@@ -43,8 +43,8 @@ class Commits:
             with ledger.transaction():
                 yield
                 ledger.roll_back()
-        elif self._staged.new_model:
-            with ledger.definitions.changing(self._staged.new_model):
+        elif self._staged.changes_model:
+            with ledger.write_lock, ledger.definitions.changing(self._staged.confirmed_model()):
                 yield
             store.follow_model()
         else:

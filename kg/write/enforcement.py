@@ -25,6 +25,7 @@ from kg.shacl.graphs import SH
 from kg.shacl.reads import ANY, Reads
 from kg.shacl.shapes import Breach, Constraint, ShapeResult
 from kg.write.batch import Batch
+from kg.write.draft import Draft
 from kg.write.expansion import Neighbourhood
 
 
@@ -39,6 +40,13 @@ def new_results(
     """The violations and warnings that these changes would add. Call it under the write lock."""
     active = _enforced(store)
     return _validate(store, active, graph, changes) if active else []
+
+
+def new_results_of(
+    store: Store, chosen: Sequence[Policy], changes: Sequence[Change]
+) -> list[ValidationResult]:
+    """As `new_results`, for these policies, and for changes that no draft has made."""
+    return _validate(store, tuple(chosen), Neighbourhood(Draft(store.ledger)), changes)
 
 
 def has_policies(store: Store) -> bool:

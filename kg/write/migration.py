@@ -2,20 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, TypeVar
 
-from kg.errors import RefusedError
+from kg.errors import RefusedError, UnavailableError
 from kg.findings import Finding
 from kg.governance import administration, policies
 from kg.governance.report import report
 from kg.governance.results import Addition
+from kg.ledger import model_changes
 from kg.ledger.definitions import Definition
 from kg.ledger.ledger import Ledger
 from kg.model import identity
 from kg.model.documents import map_references, places, pointer_to, target
-from kg.model.entities import Entity
+from kg.model.entities import Change, Entity
 from kg.model.filters import Selection
 from kg.model.model import Files, Model
 from kg.model.records import Record
@@ -25,8 +27,11 @@ from kg.model.structure import Document, Field, Structure
 from kg.model.types import EntityType
 from kg.runtime.store import Store
 from kg.write import schema
+from kg.write.admission import admit
 from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Cause, Draft
+from kg.write.enforcement import new_results_of
+from kg.write.pipeline import PASSES
 from kg.write.schema import Submission
 
 R = TypeVar("R")
@@ -37,41 +42,91 @@ _BATCH_ENTITIES = 500
 class _ModelChange(StagedWrite[R]):
     """Adds or replaces a user's model. With no `files`, it removes the model.
 
-    The policies are checked on the whole catalog, since any triple may change.
+    The policies are checked on the whole catalog, since any triple may change. Where others may
+    be waiting, that is done on a copy, and the lock is only held to check what they have written.
     """
 
-    is_bulk = True
+    is_bulk = changes_model = True
 
     def __init__(self, context: WriteContext, name: str, files: Files) -> None:
-        """Call it under the write lock."""
         super().__init__(context)
-        ledger, self._name, self._files = context.ledger, name, files
+        self._name, self._files = name, files
+        self.audit_detail = f"model {name}"
+        self._prepare()
+        self._copy = self._checked_copy()
+        if self._is_changed and not context.store.graph.is_discarded:
+            with suppress(UnavailableError):  # Only a graph that is open follows by steps.
+                context.store.graph.follow(context.ledger.high_water_mark.sequence)
+
+    def _prepare(self) -> None:
+        ledger, name, files = self.context.ledger, self._name, self._files
+        self._in_force, self._erased = ledger.definitions.current, ledger.last_erasure
+        if not files:
+            ledger.definitions.find("model", name)
         self._old = old = ledger.model
         added = {key: each for key, each in sorted({**old.added, name: files}.items()) if each}
         new, self._drift = administration.checked_model(old.added, added, name)
-        self._new = self.new_model = new = old if added == old.added else new
-        self.audit_detail = f"model {name}"
-        with ledger.snapshot():
-            _refuse(list(_orphans(ledger, new)))
+        self._new = new = old if added == old.added else new
+        self._refuse_orphans()
         self._is_changed = new.fingerprint != old.fingerprint
         watched = [
             each
-            for each in ledger.definitions.current
+            for each in self._in_force
             if self._is_changed
             and each.mode != "audit"
             and (each.kind, each.name) != ("model", name)
         ]
-        self._violations = _violations(context.store, watched)
-        # A query needs the graph, which is only made anew once the model has been stored.
+        # A query needs the graph, which only follows once the model has been stored.
         self._refusing = [
             each
             for each in watched
             if each.mode == "enforce" and not policies.of(each, new).queries
         ]
         self._only_warning = [each for each in watched if each not in self._refusing]
+        self._warned = _violations(self.context.store, self._only_warning)
+        self._checked = [Definition(name, 0, 0, "", dict(files)), *self._refusing]
+        """What may refuse the change: the model's own shapes, and those policies."""
+
+    def _refuse_orphans(self) -> None:
+        with self.context.ledger.snapshot():
+            _refuse(list(_orphans(self.context.ledger, self._new)))
+
+    def _checked_copy(self) -> Store | None:
+        """A private copy of the store that has taken the change, if checking it may take long."""
+        checked = [policies.of(each, self._new) for each in self._checked]
+        targets = (each for policy in checked for each in policy.targets.values())
+        if self._new is self._old or all(
+            self._old.types.keys().isdisjoint(t.types) for t in targets
+        ):
+            return None
+        if any(each.queries for each in checked):
+            return None
+        copy = self.context.on_a_copy().store
+        if copy is self.context.store or copy.ledger.definitions.current != self._in_force:
+            return None
+        self._copied = copy.ledger.head
+        before = _violations(copy, self._refusing)
+        with copy.ledger.definitions.changing(self._new):
+            for batch in self._batches(copy.ledger):
+                admit(copy, batch, PASSES)
+                copy.ledger.append(batch.entry)
+            _refuse(_new_violations(copy, self._checked, before))
+        return copy
+
+    def confirmed_model(self) -> Model:
+        ledger = self.context.ledger
+        if (ledger.definitions.current, ledger.last_erasure) != (self._in_force, self._erased):
+            self._copy = None
+            self._prepare()
+        self._refuse_orphans()
+        self._violations = [] if self._copy else _violations(self.context.store, self._refusing)
+        return self._new
 
     def batches(self) -> Batches[None]:
-        ledger, actor = self.context.ledger, self.context.actor
+        return self._batches(self.context.ledger)
+
+    def _batches(self, ledger: Ledger) -> Batches[None]:
+        actor = self.context.actor
         self._definition = administration.define(
             ledger, "model", self._name, "enforce", self._files, actor
         )
@@ -79,13 +134,25 @@ class _ModelChange(StagedWrite[R]):
             yield from _migrate(ledger, self._old, actor.name)
 
     def finish(self) -> None:
-        if self._new is not self._old:
-            refusing = [self._definition, *self._refusing]
-            _refuse(_new_violations(self.context.store, refusing, self._violations))
+        if self._copy:
+            _refuse(self._violations_beyond(self._copy))
+        elif self._new is not self._old:
+            _refuse(_new_violations(self.context.store, self._checked, self._violations))
+
+    def _violations_beyond(self, copy: Store) -> list[Finding]:
+        """The violations in what the ledger has, and the copy that was checked does not."""
+        ledger, since = self.context.ledger, self._copied
+        ids = model_changes.changed_since(ledger, since)
+        ids |= model_changes.changed_since(copy.ledger, since)
+        changes = [
+            Change(copy.ledger.entity(i), now) for i in sorted(ids) if (now := ledger.entity(i))
+        ]
+        results = new_results_of(copy, [policies.of(d, self._new) for d in self._checked], changes)
+        return [each.finding(ledger) for each in results if each.result.is_violation]
 
     def _warnings(self) -> list[Finding]:
         store = self.context.store
-        warnings = self._drift + _new_violations(store, self._only_warning, self._violations)
+        warnings = self._drift + _new_violations(store, self._only_warning, self._warned)
         for each in store.ledger.definitions.current:
             if each.kind == "policy":
                 warnings += administration.lint(store, policies.of(each, self._new))
@@ -99,7 +166,7 @@ class ModelAddition(_ModelChange[Addition]):
 
 class ModelRemoval(_ModelChange[str]):
     def __init__(self, context: WriteContext, name: str) -> None:
-        super().__init__(context, context.ledger.definitions.find("model", name).name, {})
+        super().__init__(context, name, {})
 
     def result(self) -> str:
         self.warn(self._warnings())
@@ -141,12 +208,8 @@ def _place_and_kind(entity_type: EntityType) -> object:
 def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:
     """Runs while the ledger reads by the new model."""
     findings: list[Finding] = []
-    for name, new in ledger.model.types.items():
-        if name not in old.types or not (
-            _has_added_fields(new) or _has_added_fields(old.types[name])
-        ):
-            continue
-        ids = [each.id for each in ledger.listing.every(Selection(name, deleted=None))]
+    for name in model_changes.types_with_added_fields(old, ledger.model):
+        ids = model_changes.to_convert(ledger, old.types[name]) if name in old.types else []
         for start in range(0, len(ids), _BATCH_ENTITIES):
             draft = Draft(ledger, author)
             for entity in filter(None, map(ledger.entity, ids[start : start + _BATCH_ENTITIES])):
@@ -154,11 +217,6 @@ def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:
             if not findings:
                 yield Batch(draft, checks_policies=False)
     _refuse(list(dict.fromkeys(findings)))
-
-
-def _has_added_fields(entity_type: EntityType) -> bool:
-    is_extended = any(field.inner.is_extension for field in entity_type.predicates)
-    return is_extended or entity_type.is_added
 
 
 def _restate(draft: Draft, entity: Entity, old: EntityType) -> list[Finding]:
