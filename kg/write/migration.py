@@ -37,6 +37,8 @@ from kg.write.schema import Submission
 R = TypeVar("R")
 
 _BATCH_ENTITIES = 500
+_MOST_BEYOND = 10_000
+"""More changes than this since the copy are not held in memory: all is checked again."""
 
 
 class _ModelChange(StagedWrite[R]):
@@ -52,6 +54,7 @@ class _ModelChange(StagedWrite[R]):
         super().__init__(context)
         self._name, self._files = name, files
         self.audit_detail = f"model {name}"
+        context.store.catch_up()
         self._prepare()
         self._copy = self._checked_copy()
         if self._is_changed and not context.store.graph.is_discarded:
@@ -118,6 +121,8 @@ class _ModelChange(StagedWrite[R]):
         if (ledger.definitions.current, ledger.last_erasure) != (self._in_force, self._erased):
             self._copy = None
             self._prepare()
+        if self._copy and ledger.head - self._copied > _MOST_BEYOND:
+            self._copy = None
         self._refuse_orphans()
         self._violations = [] if self._copy else _violations(self.context.store, self._refusing)
         return self._new
