@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import orjson
 
 from kg.ledger import migrations
 from kg.ledger.database import Database
+from kg.ledger.sqlite import SqliteDatabase
 from kg.model import identity
 from kg.model.actors import Actor
 from kg.model.limits import MEBIBYTE
@@ -114,3 +116,14 @@ def insertions(rows: Rows) -> Iterator[tuple[str, list[Row]]]:
                 batch, size = [], 0
         if batch:
             yield sql, batch
+
+
+def fill(file: Path, rows_format: int, rows: Rows) -> None:
+    """Makes a SQLite ledger of these rows."""
+    with closing(SqliteDatabase(file, rows_format)) as database:
+        with database.transaction():
+            database.run("DELETE FROM facts")
+            for sql, batch in insertions(rows):
+                database.run_many(sql, batch)
+        database.migrate()
+        database.empty_journal()  # Closing does so too, but would not report a full disk.

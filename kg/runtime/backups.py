@@ -10,9 +10,8 @@ from typing import BinaryIO, cast
 
 from kg.errors import UnavailableError, UnreadableError, UsageError, Warn, warn
 from kg.ledger import dump, keys
-from kg.ledger.dump import DumpTable, Row, Rows, insertions, restored_rows
+from kg.ledger.dump import DumpTable, Row, restored_rows
 from kg.ledger.ledger import Ledger
-from kg.ledger.sqlite import SqliteDatabase
 from kg.model.actors import LOCAL, Actor, local_admin
 from kg.model.reports import Backup
 from kg.model.times import iso, now
@@ -133,7 +132,7 @@ def restore(file: Path, folder: Path, url: str | None, progress: Progress) -> Ba
                 _encrypt(url, key_file)
             else:
                 with _draft_in(folder, progress) as draft:
-                    fill(draft, rows_format, rows)
+                    dump.fill(draft, rows_format, rows)
                     _encrypt(draft, key_file)
         except OSError as error:
             raise UnavailableError(f"Cannot restore into {folder}: {error.strerror}.") from error
@@ -158,17 +157,6 @@ def _require_empty(folder: Path) -> None:
             f"{folder} holds {held}, and a restore replaces nothing. "
             "Give a new folder with --data, or move this one away."
         )
-
-
-def fill(file: Path, rows_format: int, rows: Rows) -> None:
-    """Makes a SQLite ledger of these rows."""
-    with closing(SqliteDatabase(file, rows_format)) as database:
-        with database.transaction():
-            database.run("DELETE FROM facts")
-            for sql, batch in insertions(rows):
-                database.run_many(sql, batch)
-        database.migrate()
-        database.empty_journal()  # Closing does so too, but would not report a full disk.
 
 
 def _encrypt(place: Path | str, key_file: Path | None) -> None:

@@ -12,7 +12,6 @@ from kg.graph.results import Verification
 from kg.ledger import dump
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.ledger.sqlite import SqliteDatabase
-from kg.runtime.backups import fill
 from kg.runtime.folder import LEDGER_FILE
 from kg.runtime.store import Store
 
@@ -55,7 +54,7 @@ def _copy_of(store: Store, *, with_graph: bool) -> Iterator[Store]:
             tables = dump.tables(FORMAT_VERSION)
             with database.snapshot():
                 rows = ((table, row) for table in tables for row in dump.rows_of(database, table))
-                fill(folder / LEDGER_FILE, FORMAT_VERSION, rows)
+                dump.fill(folder / LEDGER_FILE, FORMAT_VERSION, rows)
         with closing(Store(folder, store.progress, original=store)) as copy:
             yield copy
 
