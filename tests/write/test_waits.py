@@ -22,9 +22,8 @@ from tests.builders import edge, table
 PREFIXES = """@prefix sh: <http://www.w3.org/ns/shacl#> .
 @prefix om: <https://open-metadata.org/ontology/> .
 """
-NAMED = (
-    PREFIXES + "[] a sh:PropertyShape; sh:targetClass om:Table; sh:path om:fullyQualifiedName; sh:minCount 1 ."
-)
+NAMED = f"""{PREFIXES} [] a sh:PropertyShape; sh:targetClass om:Table;
+    sh:path om:fullyQualifiedName; sh:minCount 1 ."""
 BY_QUERY = f"""{PREFIXES} [] a sh:NodeShape; sh:targetClass om:Table; sh:sparql [
     sh:message "is a secret"; sh:select "SELECT $this {{ $this ?p 'Secret.' }}" ] ."""
 MANY = [
