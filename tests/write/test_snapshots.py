@@ -14,7 +14,18 @@ from kg.errors import CatagraphError, UnavailableError
 from kg.formats.dbt.artifacts import Projects
 from kg.runtime import copies
 from kg.write import commits, ingestion, pipeline
-from tests.builders import counts, edge, entity, full, live, load, project, table, triples
+from tests.builders import (
+    counts,
+    edge,
+    entity,
+    full,
+    live,
+    load,
+    policy_file,
+    project,
+    table,
+    triples,
+)
 from tests.model.test_types import REPORTING
 
 
@@ -280,3 +291,17 @@ def test_where_others_write_the_guard_is_tried_on_a_copy(tmp_path, monkeypatch):
     monkeypatch.setattr(copies, "_may_delay_writers", lambda _: True)
     assert reports(tmp_path / "served") == in_one_commit
     assert is_atomic == [False] * 3
+
+
+def test_a_policy_that_refuses_the_retirements_leaves_the_records_stored(
+    catalog, between, tmp_path
+):
+    load(catalog, entity("dashboard", "bi.sales"), edge("t00", "dashboard:bi.sales"), source="bi")
+    fed = ":Fed sh:targetClass om:Dashboard ; sh:path prov:wasDerivedFrom ; sh:minCount 1 ."
+    catalog.add_policy(policy_file(tmp_path, fed))
+    report = sync(catalog, tables(range(1, 60), description="New."), chain(range(1, 59)))
+    assert (counts(report), report.stored) == ((0, 59, 58, 0), True)
+    assert [each.policy for each in report.refused] == ["rule"]
+    assert "nothing was retired" in report.warnings[-1].message
+    assert numbers(catalog) == [*range(60)]
+    assert {each.name: each.refused for each in catalog.sources()} == {"bi": 0, "crawler": 1}

@@ -231,3 +231,14 @@ def test_results_outside_the_limit_cannot_be_taken_back(c, bot):
     with pytest.raises(DeniedError):
         bot.remove_source(f"bot{c.n}")
     assert c.admin.tests(c.leads).counts == {"Failed": 1}
+
+
+def test_a_large_snapshot_that_leaves_the_limit_late_is_denied_whole(c, bot, monkeypatch):
+    monkeypatch.setattr("kg.write.ingestion.BATCH_RECORDS", 2)
+    c.admin.set_limit(f"bot{c.n}", services=[c.service])
+    inside = [entity("table", f"{c.schema}.new{n}") for n in range(6)]
+    head = next(c.admin.audit(action="entity")).sequence
+    with pytest.raises(DeniedError, match="being limited to"):
+        bot.ingest(inside, entity("table", f"zzz{c.n}.db.raw.new"), source=f"bot{c.n}", sync=True)
+    assert c.admin.events(head).events == []
+    assert bot.ingest(inside, source=f"bot{c.n}", sync=True).created == 6
