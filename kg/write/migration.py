@@ -27,11 +27,10 @@ from kg.model.structure import Document, Field, Structure
 from kg.model.types import EntityType
 from kg.runtime.store import Store
 from kg.write import schema
-from kg.write.admission import admit
 from kg.write.batch import Batch, Batches, StagedWrite, WriteContext
 from kg.write.draft import Cause, Draft
 from kg.write.enforcement import new_results_of
-from kg.write.pipeline import PASSES
+from kg.write.pipeline import try_on_copy
 from kg.write.schema import Submission
 
 R = TypeVar("R")
@@ -110,9 +109,7 @@ class _ModelChange(StagedWrite[R]):
         self._copied = copy.ledger.head
         before = _violations(copy, self._refusing)
         with copy.ledger.definitions.changing(self._new):
-            for batch in self._batches(copy.ledger):
-                admit(copy, batch, PASSES)
-                copy.ledger.append(batch.entry)
+            try_on_copy(copy, self._batches(copy.ledger))
             _refuse(_new_violations(copy, self._checked, before))
         return copy
 

@@ -103,6 +103,13 @@ def write(
             return staged.result()
 
 
+def try_on_copy(copy: Store, batches: Iterator[Batch]) -> None:
+    """Stores batches in a private copy's open transaction, with no limits and no audit entries."""
+    for batch in batches:
+        admit(copy, batch, PASSES)
+        copy.ledger.append(batch.entry)
+
+
 class _Steps:
     """The steps of one call of `write()`."""
 
