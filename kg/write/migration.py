@@ -1,7 +1,7 @@
 """Changes the model: refuses what stored entities would violate, and converts the rest."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import zip_longest
@@ -127,7 +127,7 @@ class _ModelChange(StagedWrite[R]):
     def batches(self) -> Batches[None]:
         return self._batches(self.context.ledger)
 
-    def _batches(self, ledger: Ledger) -> Batches[None]:
+    def _batches(self, ledger: Ledger) -> Generator[Batch, None, None]:
         actor = self.context.actor
         self._definition = administration.define(
             ledger, "model", self._name, "enforce", self._files, actor
@@ -207,7 +207,7 @@ def _place_and_kind(entity_type: EntityType) -> object:
     return entity_type.pattern, entity_type.parent_fields, kind
 
 
-def _migrate(ledger: Ledger, old: Model, author: str) -> Batches[None]:
+def _migrate(ledger: Ledger, old: Model, author: str) -> Generator[Batch, None, None]:
     """Runs while the ledger reads by the new model."""
     findings: list[Finding] = []
     for name in model_changes.types_with_added_fields(old, ledger.model):
