@@ -36,9 +36,10 @@ from kg.write.sheets import SheetBatch, SheetEdits
 from kg.write.snapshots import SnapshotRun
 from kg.write.staging import RecordBuffer, Repetition, StagedInput, StatementKey
 
-BATCH_RECORDS = 250
-"""An edit may have to wait for one batch, so a batch takes about a tenth of a second."""
-BATCH_BYTES = MEBIBYTE // 4
+BATCH_RECORDS = 1000
+SHORT_BATCH_RECORDS = 100
+"""For a catalog that others write to, since an edit may have to wait for a batch."""
+BATCH_BYTES = MEBIBYTE // 2
 MANY_EDGES = 50
 WITH_SQL = frozenset({"storedProcedure", "query"})
 StatedSql = tuple[str, str, Origin]
@@ -88,6 +89,10 @@ class Ingestion(StagedWrite[IngestReport]):
         self._done = 0
         self._is_tracing = False
         """Whether the batches come from traced SQL. What they make counts as implied."""
+        is_contended = context.store.follower.is_running or context.ledger.is_shared
+        self._batch_size = (
+            min(BATCH_RECORDS, SHORT_BATCH_RECORDS) if is_contended else BATCH_RECORDS
+        )
         self._run: SnapshotRun | None = None
         self.error: RefusedError | None = None
         """What refused the write as a whole, or its trial."""
@@ -99,7 +104,7 @@ class Ingestion(StagedWrite[IngestReport]):
         Counting settles that for most. For the others a dry run does, if it can be made on a copy.
         """
         staged, records = self._input, self._input.buffer
-        is_large = records.entities + records.edges / 5 > BATCH_RECORDS
+        is_large = records.entities + records.edges / 5 > self._batch_size
         is_one_commit = self._is_all_or_nothing or self.is_dry_run or self.has_edits
         if is_large and staged.whole_sources and not (is_one_commit or staged.corrections):
             run = SnapshotRun(self._ledger, staged)
@@ -226,7 +231,8 @@ class Ingestion(StagedWrite[IngestReport]):
     def _entities(
         self, records: RecordBuffer, waiting: RecordBuffer, *, may_wait: bool
     ) -> Batches[None]:
-        for some in records.batches(edges=False, size=BATCH_RECORDS, weight=BATCH_BYTES):
+        size = BATCH_RECORDS if self.is_atomic else self._batch_size
+        for some in records.batches(edges=False, size=size, weight=_weight(size)):
             is_only = len(some) == records.entities
             batch = self._batch(some, is_last_try=is_only and not may_wait)
             if self._has_news(batch):
@@ -243,7 +249,8 @@ class Ingestion(StagedWrite[IngestReport]):
         self, records: RecordBuffer, waiting: RecordBuffer, *, is_last_try: bool
     ) -> Batches[None]:
         """An edge that changes is written last, together with its records under other names."""
-        size, weight = BATCH_RECORDS * 5, BATCH_BYTES * 4
+        unit = BATCH_RECORDS if self.is_atomic else self._batch_size
+        size, weight = unit * 5, _weight(unit) * 4
         with closing(RecordBuffer(self._input.model)) as changed:
             for buffer in (records, changed):
                 for some in buffer.batches(edges=True, size=size, weight=weight):
@@ -454,6 +461,11 @@ class SqlTracing(Ingestion):
     def batches(self) -> Batches[None]:
         with closing(self._input):
             yield from super().batches()
+
+
+def _weight(size: int) -> int:
+    """The most bytes in a batch of this many entities."""
+    return BATCH_BYTES * size // BATCH_RECORDS
 
 
 def _to_retry(batch: RecordBatch) -> list[Submission]:
