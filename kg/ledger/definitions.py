@@ -52,11 +52,11 @@ class _PendingModel(threading.local):
 
 
 class Definitions:
-    def __init__(self, database: Database, known: Model = BUILT_IN) -> None:
+    def __init__(self, database: Database, known: Model | None = None) -> None:
         """`known` spares compiling the stored model, if it is that one."""
         self._db = database
         self._pending = _PendingModel()
-        self._model = known
+        self._model = known or BUILT_IN
         self._former: list[Model] = []
         self.current: tuple[Definition, ...] = ()
         database.watch("definitions", self._load)

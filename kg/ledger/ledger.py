@@ -36,7 +36,7 @@ from kg.ledger.usage import StoredUsage
 from kg.model import names
 from kg.model.entities import Alias, Entity
 from kg.model.identity import SCHEME, id_of
-from kg.model.model import BUILT_IN, Model
+from kg.model.model import Model
 from kg.model.statements import SYSTEM, Key, Statement
 from kg.model.times import iso, now
 from kg.model.types import LINEAGE, USER
@@ -87,7 +87,7 @@ class Ledger:
         self.database = open_database(place)
         self.write_lock, self.is_shared = self.database.write_lock, self.database.is_shared
         self.high_water_mark = self.database.high_water_mark
-        self.definitions = Definitions(self.database, original.model if original else BUILT_IN)
+        self.definitions = Definitions(self.database, original.model if original else None)
         self._to_entity = self.definitions.entity
         self.encryption = Encryption(self.database, keyring, lambda: self.model)
         self.audit = Audit(self.database)
