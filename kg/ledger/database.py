@@ -169,6 +169,10 @@ class Database(ABC):
         """Makes a probe for new commits, if the database is shared."""
         return None
 
+    @abstractmethod
+    def size(self) -> int:
+        """How many bytes the tables and their indexes take."""
+
     def check_integrity(self) -> list[str]:
         """Describes any damage to the database's files, if the database can report it."""
         return []

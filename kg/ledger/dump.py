@@ -15,7 +15,7 @@ import orjson
 
 from kg.ledger import migrations
 from kg.ledger.database import Database
-from kg.ledger.sqlite import SqliteDatabase
+from kg.ledger.sqlite import SqliteDatabase, unavailable
 from kg.model import identity
 from kg.model.actors import Actor
 from kg.model.limits import MEBIBYTE
@@ -120,10 +120,16 @@ def insertions(rows: Rows) -> Iterator[tuple[str, list[Row]]]:
 
 def fill(file: Path, rows_format: int, rows: Rows) -> None:
     """Makes a SQLite ledger of these rows."""
-    with closing(SqliteDatabase(file, rows_format)) as database:
-        with database.transaction():
-            database.run("DELETE FROM facts")
+    SqliteDatabase(file, rows_format).close()
+    try:
+        with closing(sqlite3.connect(file)) as connection, connection:
+            # A write-ahead log would hold every new page a second time.
+            connection.executescript("PRAGMA journal_mode=DELETE; PRAGMA cache_size=-65536")
+            connection.execute("DELETE FROM facts")
             for sql, batch in insertions(rows):
-                database.run_many(sql, batch)
+                connection.executemany(sql, batch)
+    except sqlite3.Error as error:
+        raise unavailable(f"the ledger {file}", error) from error
+    with closing(SqliteDatabase(file, rows_format)) as database:
         database.migrate()
         database.empty_journal()  # Closing does so too, but would not report a full disk.

@@ -88,6 +88,11 @@ class StoredSources:
         sql = "SELECT DISTINCT id FROM statements WHERE source = ? ORDER BY id"
         return [entity_id for (entity_id,) in self._db.stream(sql, source)]
 
+    def count_statements(self, source: str) -> int:
+        """How many of a source's statements are not retired."""
+        sql = "SELECT count(*) FROM statements WHERE source = ? AND retired = FALSE"
+        return int(self._db.column(sql, source)[0])
+
     def identified(self, source: str) -> set[tuple[str, str, str, str | None]]:
         """The id, type, full name and stable id of each entity that a source lists."""
         sql = """SELECT id, type, full_name, stable_ids FROM statements JOIN entities USING (id)

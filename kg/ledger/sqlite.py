@@ -151,6 +151,9 @@ class SqliteDatabase(Database):
         except sqlite3.Error as error:
             raise unavailable(str(target), error) from error
 
+    def size(self) -> int:
+        return int(self.column("PRAGMA page_count")[0] * self.column("PRAGMA page_size")[0])
+
     def check_integrity(self) -> list[str]:
         return [text for text in self.column("PRAGMA quick_check") if text != "ok"]
 

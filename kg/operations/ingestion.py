@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from kg.write.staging import StagedInput
 
 _MOST_STORED = 32 * MEBIBYTE
+_SLOWER_WITH_SHAPES = 10
 _NO_RECORDS = "nothing here is in the catalog's vocabulary. Use om:Table, skos:Concept or such."
 
 
@@ -114,8 +115,8 @@ class Ingest(Write[IngestReport], frozen=True):
                 return
             for graph in (each for each in staged.graphs if not each.has_records):
                 raise UnreadableError(f"{graph.file}: {_NO_RECORDS}")
-            if self.dry_run and not staged.is_small:
-                context = context.on_a_copy()
+            if self.dry_run:
+                context = context.on_a_copy(staged.work(ledger))
             ingestion = Ingestion(
                 context,
                 staged,
@@ -259,9 +260,10 @@ class Validate(Write[ValidationReport], frozen=True):
             if refused := _refused_after_reading(conformance, staged):
                 yield EmptyWrite(context, ValidationReport(refused, []))
                 return
-            if shapes or not staged.is_small:
-                context = context.on_a_copy()
-            yield ValidationRun(context, staged, shapes)
+            work = staged.work(ledger, retires=False)
+            if shapes:
+                work = work * _SLOWER_WITH_SHAPES + sum(len(each.triples) for each in staged.graphs)
+            yield ValidationRun(context.on_a_copy(work), staged, shapes)
 
 
 @operation("remove_source", http="DELETE /sources/{name}", role="editor", pool="bulk")
@@ -277,7 +279,8 @@ class RemoveSource(Write[IngestReport], frozen=True, tag="RemoveSource"):
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
         from kg.write.source_removal import SourceRemoval
 
-        context = context.on_a_copy() if self.dry_run else context
+        if self.dry_run:
+            context = context.on_a_copy(context.ledger.sources.count_statements(self.name))
         return nullcontext(SourceRemoval(context, self.name, dry_run=self.dry_run))
 
 

@@ -1,8 +1,8 @@
 """Removes erased text from the files that still hold it: the projections and the ledger."""
 
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from kg.errors import UnavailableError
 from kg.ledger.approvals import Proposals
@@ -33,6 +33,10 @@ class Purger:
         self._lock = threading.Lock()
         self._cleared = 0
         """The last erasure that was removed from the projections since they were opened."""
+        self._scrubbed = 0
+        """The last erasure that was removed from the ledger's file too."""
+        self._open_copies: list[int] = []
+        """For each private copy, what `_scrubbed` was before it was made."""
 
     @property
     def is_due(self) -> bool:
@@ -45,8 +49,19 @@ class Purger:
             if self.is_due:
                 erasure = self._clear_projections()
                 _scrub(self._ledger)
-                if self._ledger.database.empty_journal():
+                self._scrubbed = erasure
+                is_copied = min(self._open_copies.copy(), default=erasure) < erasure
+                if self._ledger.database.empty_journal() and not is_copied:
                     self._note_purged(erasure)
+
+    @contextmanager
+    def awaiting_a_copy(self) -> Iterator[None]:
+        """Spans the life of a copy of the folder's files. A purge that it predates stays due."""
+        self._open_copies.append(scrubbed := self._scrubbed)
+        try:
+            yield
+        finally:
+            self._open_copies.remove(scrubbed)
 
     def discard_erased(self) -> None:
         """The quick part of a purge. A server leaves all of it to the background."""

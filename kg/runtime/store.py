@@ -63,6 +63,8 @@ class Store:
         self.configured_crawls: Sequence[CrawlSettings] = ()
         """The crawls in the `catagraph.yaml` of the server that has this store."""
         self.scratch = folder and folder.absolute() / "scratch"
+        self.copying = threading.Lock()
+        """Held while a private copy is made, so that two do not count on the same free space."""
         self.coverage_file = folder and folder / "coverage.json"
         """Where `kg.coverage` keeps what it has counted."""
         self._sandbox: Sandbox | None = None
@@ -86,8 +88,9 @@ class Store:
             self.search = SearchProjection(folder and folder / "search", self.ledger, progress)
             stack.callback(self.search.close)
             self.follower = Follower(self.ledger, self.graph, self.search, bookmark, self.catch_up)
+            has_files = bool(folder and not original)  # A copy is deleted as a whole.
             self.purger = Purger(
-                self.ledger, self.follower, bookmark, self._drop_copies, has_files=bool(folder)
+                self.ledger, self.follower, bookmark, self._drop_copies, has_files=has_files
             )
             stack.callback(self.purger.close)
             stack.callback(self.follower.close)

@@ -56,11 +56,16 @@ class WriteContext:
         """Keeps other writers out until `write()` returns. Staging otherwise holds no lock."""
         self._until_done.enter_context(self.ledger.write_lock)
 
-    def on_a_copy(self) -> "WriteContext":
-        """The context for a long trial, whose store is a private copy until `write()` returns."""
-        from kg.governance.policies import in_force
-        from kg.runtime.copies import for_a_dry_run
+    def on_a_copy(self, work: int | None = None) -> "WriteContext":
+        """The context for a trial, whose store may be a private copy until `write()` returns.
 
+        `work` is about how many records the trial handles, if that is known.
+        """
+        from kg.governance.policies import in_force
+        from kg.runtime.copies import for_a_dry_run, is_worth_a_copy
+
+        if work is not None and not is_worth_a_copy(self.store, work):
+            return self
         has_queries = any(each.queries for each in in_force(self.ledger))
         copying = for_a_dry_run(self.store, with_graph=has_queries)
         return replace(self, store=self._until_done.enter_context(copying))

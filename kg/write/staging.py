@@ -271,9 +271,6 @@ class RecordBuffer(NameIndex):
             yield batch
 
 
-_FEW_RECORDS = 100
-
-
 class StagedInput:
     """All that the readers yield. A file that cannot be read fails here, before any commit."""
 
@@ -309,13 +306,14 @@ class StagedInput:
         yield same
         self.buffer.forget_stated()
 
-    @property
-    def is_small(self) -> bool:
-        """Whether storing it takes about as long as an edit, and far less than copying a ledger."""
-        if self.corrections or any(each.parts is None for each in self.snapshots.values()):
-            return False
-        others = len(self.rows) + len(self.usage) + len(self.runs)
-        return self.buffer.entities + self.buffer.edges + others <= _FEW_RECORDS
+    def work(self, ledger: Ledger, *, retires: bool = True) -> int:
+        """About how many records storing it handles: its own, and those it may move or retire."""
+        moved = {c.entity_id if isinstance(c, Renaming) else c.known.id for c in self.corrections}
+        stored = sum(1 for each in moved for _ in ledger.descendant_ids(each))
+        if retires:
+            stored += sum(map(ledger.sources.count_statements, self.whole_sources))
+        others = len(self.rows) + len(self.usage) + len(self.runs) + len(self.corrections)
+        return self.buffer.entities + self.buffer.edges + others + stored
 
     def take(self, readings: Iterable[Reading], progress: Progress) -> None:
         for reading in tracked(readings, progress, "Reading"):

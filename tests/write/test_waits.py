@@ -1,23 +1,33 @@
 """Long work that stores little or nothing keeps no edit waiting."""
 
 import io
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from pyoxigraph import Literal, NamedNode, Quad
 
 from kg import Catalog
-from kg.errors import RefusedError, UnavailableError
+from kg.errors import RefusedError
 from kg.graph import steps
+from kg.ledger import dump
+from kg.ledger.migrations import FORMAT_VERSION
+from kg.model.limits import MEBIBYTE
 from kg.model.model import EXAMPLES
-from kg.operations.administration import MakeBackup, Verify
+from kg.model.records import Renaming, Snapshot
+from kg.operations.administration import MakeBackup, Purge, Verify
 from kg.operations.base import Session
 from kg.operations.ingestion import Ingest, RemoveSource, Validate
 from kg.operations.policies import AddModel, AddPolicy
+from kg.progress import silent
 from kg.runtime import copies
 from kg.write import migration, pipeline
+from kg.write.staging import StagedInput
 from tests.builders import edge, table
+from tests.servers import eventually
 
 PREFIXES = """@prefix sh: <http://www.w3.org/ns/shacl#> .
 @prefix om: <https://open-metadata.org/ontology/> .
@@ -48,6 +58,19 @@ def session(server):
     return session
 
 
+@pytest.fixture
+def always_copying(monkeypatch):
+    monkeypatch.setattr(copies, "is_worth_a_copy", lambda *_: True)
+
+
+@pytest.fixture
+def copied(monkeypatch):
+    """The copies that have been made."""
+    made, store = [], copies.Store
+    monkeypatch.setattr(copies, "Store", lambda *a, **k: made.append(a) or store(*a, **k))
+    return made
+
+
 def writer(session):
     """Gives a function that makes another thread write, and fails if that has to wait."""
     lock, written = session.store.ledger.write_lock, []
@@ -64,6 +87,7 @@ def writer(session):
     return meanwhile, written
 
 
+@pytest.mark.usefixtures("always_copying")
 @pytest.mark.parametrize("name", DRY_RUNS)
 def test_a_dry_run_lets_others_write_and_reports_what_it_would_under_the_lock(
     session, monkeypatch, name
@@ -86,6 +110,7 @@ def test_a_dry_run_lets_others_write_and_reports_what_it_would_under_the_lock(
     assert not list(session.store.scratch.glob("copy-*"))
 
 
+@pytest.mark.usefixtures("always_copying")
 def test_a_dry_run_on_a_copy_has_the_models_and_the_policies_that_query(server, session):
     with Catalog.open(server.folder) as catalog:
         catalog.add_model(MODEL)
@@ -101,16 +126,99 @@ def test_a_dry_run_on_a_copy_has_the_models_and_the_policies_that_query(server, 
         assert session.run(dry_run) == report
 
 
-def test_a_dry_run_needs_no_copy_for_a_small_input_or_on_a_full_disk(session, monkeypatch):
-    expected, tried = session.run(DRY_RUNS["dry run"]), []
+def test_the_work_decides_whether_a_dry_run_gets_a_copy(session, copied, monkeypatch, tmp_path):
+    def is_copied(operation):
+        copied.clear()
+        session.run(operation)
+        return bool(copied)
 
-    def full(store, **_):
-        tried.append(store)
-        raise UnavailableError("The disk is full.")
+    def sync(source):
+        return Ingest([[table("old")]], source, sync=True, force=True, dry_run=True)
 
-    monkeypatch.setattr(copies, "_copy_of", full)
-    assert (session.run(Ingest([[table("new")]], dry_run=True)).created, tried) == (1, [])
-    assert (session.run(DRY_RUNS["dry run"]), len(tried)) == (expected, 1)
+    (shapes := tmp_path / "shapes.ttl").write_text(NAMED)
+    large = [table(f"t{n}") for n in range(210)]
+    session.run(Ingest([large], "large"))
+    brief = [*DRY_RUNS.values(), sync("nightly"), Validate([[table("old")]], [shapes])]
+    assert [each for each in brief if is_copied(each)] == []
+    long = [sync("large"), RemoveSource("large", dry_run=True), Validate([large])]
+    assert [each for each in [*long, Validate([large[:21]], [shapes])] if not is_copied(each)] == []
+    monkeypatch.setattr(session.store.ledger.database, "size", lambda: 1024 * MEBIBYTE)
+    assert [each for each in long if is_copied(each)] == []
+
+
+def test_work_counts_what_a_rename_moves_and_what_a_snapshot_may_retire(session):
+    ledger = session.store.ledger
+    old = Catalog(session).get("old")
+    [schema] = ledger.named(old["fullyQualifiedName"].removesuffix(".old"))
+
+    def work(reading, **options):
+        with closing(StagedInput(ledger.model)) as staged:
+            staged.take([reading], silent)
+            return staged.work(ledger, **options)
+
+    assert work(Renaming(old["id"], "nightly", "new")) == 1
+    assert work(Renaming(schema.id, "nightly", "new")) == 3
+    assert work(Snapshot("nightly")) >= 3
+    assert work(Snapshot("nightly"), retires=False) == work(Snapshot("other")) == 0
+
+
+@pytest.mark.usefixtures("always_copying")
+def test_no_copy_is_begun_that_would_fill_the_disk(session, copied, monkeypatch):
+    expected, disk = session.run(DRY_RUNS["dry run"]), SimpleNamespace(free=256 * MEBIBYTE + 1)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: disk)
+    assert (session.run(DRY_RUNS["dry run"]), len(copied)) == (expected, 1)
+    disk.free = MEBIBYTE
+    monkeypatch.delattr(type(session.store.graph), "fork")
+    assert session.run(Verify()).problems == []
+
+
+@pytest.mark.usefixtures("always_copying")
+def test_free_space_is_measured_while_no_other_copy_is_made(session, monkeypatch):
+    usage, held = shutil.disk_usage, set()
+    lock = session.store.copying
+    monkeypatch.setattr(shutil, "disk_usage", lambda at: held.add(lock.locked()) or usage(at))
+    session.run(DRY_RUNS["dry run"])
+    assert held == {True}
+
+
+def test_filling_a_ledger_needs_its_size_only_once(tmp_path):
+    [facts] = (each for each in dump.tables(FORMAT_VERSION) if each.name == "facts")
+    sizes = []
+
+    def rows():
+        yield from ((facts, (str(n), "x" * MEBIBYTE)) for n in range(80))
+        sizes.append(sum(each.stat().st_size for each in tmp_path.glob("ledger-*")))
+
+    dump.fill(tmp_path / "ledger", FORMAT_VERSION, rows())
+    assert sizes[0] < MEBIBYTE < 80 * MEBIBYTE < (tmp_path / "ledger").stat().st_size
+
+
+@pytest.mark.usefixtures("always_copying")
+@pytest.mark.parametrize(
+    ("operation", "module", "step"),
+    [(DRY_RUNS["dry run"], pipeline, "admit"), (Verify(), copies, "_require_room")],
+    ids=["dry run", "verify"],
+)
+def test_a_purge_is_not_done_until_an_older_copy_has_gone(
+    session, monkeypatch, operation, module, step
+):
+    purger, original, seen = session.store.purger, getattr(module, step), []
+
+    def erase():
+        Catalog(session).delete("gone", hard=True)
+        return session.run(Purge()), purger.is_due
+
+    def erasing(*arguments):
+        monkeypatch.setattr(module, step, original)
+        with ThreadPoolExecutor(1) as other:
+            seen.append(other.submit(erase).result())
+        return original(*arguments)
+
+    monkeypatch.setattr(module, step, erasing)
+    session.run(operation)
+    assert seen == [(False, True)]
+    eventually(lambda: not purger.is_due)
+    assert not list(session.store.scratch.glob("copy-*"))
 
 
 @pytest.mark.parametrize(

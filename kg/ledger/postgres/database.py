@@ -203,6 +203,11 @@ class PostgresDatabase(Database):
             self._cache.clear()
         return connection
 
+    def size(self) -> int:
+        sql = """SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relkind = 'r'
+            AND relnamespace = (SELECT relnamespace FROM pg_class WHERE oid = 'log'::regclass)"""
+        return int(self.column(sql)[0])
+
     def catch_up(self) -> None:
         known = self._known
         try:
