@@ -17,6 +17,7 @@ from kg.results import JsonStruct
 
 KEPT_ERRORS = 20
 _OPEN_RUN = "open run of "
+_SIZE_BEFORE = "size before the open run of "
 
 
 class SourceStatus(JsonStruct, frozen=True, omit_defaults=True):
@@ -147,8 +148,18 @@ class StoredSources:
     def note_open_run(self, name: str, number: int) -> None:
         self._db.set_fact(_OPEN_RUN + name, number)
 
+    def size_before_run(self, name: str) -> list[int] | None:
+        """What `count_stated` gave before the first of the source's runs that did not finish."""
+        found = self._db.column("SELECT value FROM facts WHERE name = ?", _SIZE_BEFORE + name)
+        return orjson.loads(found[0]) if found else None
+
+    def note_size_before_run(self, name: str, assets: int, edges: int) -> None:
+        sql = "INSERT INTO facts VALUES (?, ?) ON CONFLICT (name) DO NOTHING"
+        self._db.run(sql, _SIZE_BEFORE + name, orjson.dumps([assets, edges]).decode())
+
     def close_run(self, name: str) -> None:
-        self._db.run("DELETE FROM facts WHERE name = ?", _OPEN_RUN + name)
+        sql = "DELETE FROM facts WHERE name IN (?, ?)"
+        self._db.run(sql, _OPEN_RUN + name, _SIZE_BEFORE + name)
 
     def forget(self, name: str) -> None:
         self.close_run(name)

@@ -1,6 +1,5 @@
 """An ingestion: staged records as batches, then the retirements, and the report."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,12 +9,11 @@ import msgspec
 from kg.errors import RefusedError
 from kg.findings import Finding, Origin, in_reading_order
 from kg.ledger.ledger import Ledger
-from kg.model.entities import ChangeKind, Entity
+from kg.model.entities import Entity
 from kg.model.limits import MEBIBYTE
 from kg.model.proposals import ApprovalRule
 from kg.model.records import Snapshot
-from kg.model.reports import CountedNames, IngestReport
-from kg.model.statements import DELETION, PEOPLE, is_listed
+from kg.model.reports import IngestReport
 from kg.model.times import now
 from kg.model.types import LINEAGE, USER
 from kg.write import contracts, identities, renames, retirement, runs, unchanged, usage, users
@@ -30,9 +28,9 @@ from kg.write.batch import (
 )
 from kg.write.draft import Draft
 from kg.write.enforcement import has_policies
-from kg.write.removal_report import RemovalReport, why_gone
+from kg.write.ingest_counts import IngestCounts
 from kg.write.schema import Submission
-from kg.write.sheets import SheetBatch, SheetEdits
+from kg.write.sheets import SheetEdits
 from kg.write.snapshots import SnapshotRun
 from kg.write.staging import RecordBuffer, Repetition, StagedInput, StatementKey
 
@@ -82,10 +80,11 @@ class Ingestion(StagedWrite[IngestReport]):
         self._ledger, self._input = context.ledger, staged
         self._force, self._is_all_or_nothing, self._retires = force, atomic, retires
         self._state = WriteState(staged.model, staged.buffer, author, tolerant, staged.snapshots)
-        self._counts: Counter[str] = Counter()
-        self._implied: set[str] = set()
-        self._removals = RemovalReport()
-        self._renamed: list[tuple[str, str]] = []
+        self._counts = IngestCounts()
+        self._committed: tuple[IngestCounts, list[Finding]] | None = None
+        """The counts and warnings to go back to, once a run has come to its last commit."""
+        self._undone: list[Submission] = []
+        """The records that are retried in that commit."""
         self._done = 0
         self._is_tracing = False
         """Whether the batches come from traced SQL. What they make counts as implied."""
@@ -136,8 +135,10 @@ class Ingestion(StagedWrite[IngestReport]):
         else:
             yield from self._renames()
         snapshots = [_with_todays_names(ledger, each, kept) for each in snapshots]
-        guarded = (each.source for each in snapshots if each.parts is None and not self._force)
-        sizes = {source: retirement.SourceSize.of(ledger, source) for source in guarded}
+        measured = (s.source for s in snapshots if s.parts is None and (run or not self._force))
+        sizes = {source: retirement.SourceSize.of(ledger, source) for source in measured}
+        if run:
+            run.note_sizes(sizes)
         # Retry records with unresolved references. With policies, the last retry goes in the
         # final batch, with the edges and retirements, so that they see the whole write.
         is_joint = bool(records.edges or snapshots) and has_policies(self.context.store)
@@ -151,7 +152,9 @@ class Ingestion(StagedWrite[IngestReport]):
                 snapshots += yield from self._traced_sql(last, is_last_try=not is_joint)
             rest = last.whole() if is_joint else []
         if run:
+            self._committed, self._undone = (self._counts.copy(), [*self.warnings]), rest
             yield BatchGroup(self._last(snapshots, rest, sizes, run.unlisted(snapshots)))
+            self._committed, self._undone = (self._counts.copy(), [*self.warnings]), []
         else:
             yield from self._last(snapshots, rest, sizes)
 
@@ -220,7 +223,7 @@ class Ingestion(StagedWrite[IngestReport]):
         for snapshot in (each for each in staged.snapshots.values() if each.parts is None):
             if renamed := renames.follow(draft := self._draft(), snapshot, staged.buffer):
                 yield Batch(draft)
-                self._renamed += renamed
+                self._counts.renamed += renamed
 
     def _has_renames(self) -> bool:
         staged = self._input
@@ -278,7 +281,7 @@ class Ingestion(StagedWrite[IngestReport]):
             )
             self.warnings.append(Finding(message))
             return None
-        if size and due.going:
+        if size and due.going and not self._force:
             retirement.check_guard(self._ledger, due, size)
         self.warnings += due.warnings
         return due
@@ -310,44 +313,14 @@ class Ingestion(StagedWrite[IngestReport]):
         self._count(batch)
 
     def _count(self, batch: Batch) -> None:
-        kinds = {change.after.id: change.kind for change in batch.changes}
+        self.warnings += self._counts.add(batch, is_traced=self._is_tracing)
         if isinstance(batch, RecordBatch):
-            if not self._is_tracing:
-                self._count_listed(batch, kinds)
             self._note_records(batch)
-        elif isinstance(batch, SheetBatch):
-            for kind in (kinds.pop(entity_id, None) for entity_id in batch.listed):
-                is_new = kind is ChangeKind.CREATED
-                self._counts["created" if is_new else "updated" if kind else "unchanged"] += 1
-        self._implied.update(i for i, kind in kinds.items() if kind is ChangeKind.CREATED)
-        self._counts["deleted"] += sum(kind is ChangeKind.DELETED for kind in kinds.values())
-        self._removals.add(batch.draft, batch.changes)
         self.warnings += identities.left_without_database(self._ledger, batch.changes)
         super().add(batch)
 
-    def _count_listed(self, batch: RecordBatch, kinds: dict[str, ChangeKind]) -> None:
-        """Counts what the records list, and takes that out of `kinds`."""
-        draft = batch.draft
-        listed = {
-            each.entity_id: each.submission
-            for each in batch.plan.planned
-            if not (each.submission.record.part and each.submission.record.body.get("placeholder"))
-        }
-        for entity_id, submission in listed.items():
-            kind = kinds.pop(entity_id, None)
-            is_new = kind is ChangeKind.CREATED or entity_id in self._implied
-            self._implied.discard(entity_id)
-            self._counts["created" if is_new else "updated" if kind else "unchanged"] += 1
-            if submission.is_edge and (PEOPLE, DELETION) in draft.statements(entity_id):
-                message = "a person removed this edge. It stays away until a person adds it again."
-                self.warnings.append(submission.finding("", message))
-            elif draft[entity_id].deleted and (kind or not submission.is_edge):
-                self.warnings.append(_still_deleted(draft, entity_id, submission))
-        self._counts.update(created=batch.plain_created, unchanged=batch.plain_unchanged)
-
     def _note_records(self, batch: RecordBatch) -> None:
         plan = batch.plan
-        self._renamed += plan.renamed
         self.with_sql += stated_sql(batch) if self._retires else []
         for entity in (batch.draft[entity_id] for entity_id, _, _ in plan.listed):
             if entity.type.name == USER:
@@ -381,19 +354,7 @@ class Ingestion(StagedWrite[IngestReport]):
         return in_reading_order([*self._input.all_refused, *self._sheets.refused])
 
     def report(self, *, stored: bool = True, last_warnings: Iterable[Finding] = ()) -> IngestReport:
-        of_removals = in_reading_order(self._removals.warnings)
-        return IngestReport(
-            created=self._counts["created"],
-            updated=self._counts["updated"],
-            unchanged=self._counts["unchanged"],
-            deleted=self._counts["deleted"],
-            implied=len(self._implied),
-            refused=self.refused,
-            warnings=[*in_reading_order(self.warnings), *of_removals, *last_warnings],
-            stored=stored,
-            removed=self._removals.removed,
-            renamed=CountedNames.of(f"{old} -> {new}" for old, new in self._renamed),
-        )
+        return self._counts.report(self.refused, self.warnings, last_warnings, stored=stored)
 
     def result(self) -> IngestReport:
         return self._noted(self.report())
@@ -405,7 +366,7 @@ class Ingestion(StagedWrite[IngestReport]):
     def result_of_refusal(self, error: RefusedError) -> IngestReport:
         self.error = error
         if self._run and self.span_start is not None:
-            return self._noted_without_retirements(error)
+            return self._noted(self._report_of_a_part(self._run, error))
         if self._done and not (self.is_atomic or self._run):  # Earlier batches have been committed.
             raise error
         guard = error if isinstance(error, retirement.GuardError) else None
@@ -414,14 +375,28 @@ class Ingestion(StagedWrite[IngestReport]):
         report = IngestReport(refused=refused, warnings=warnings, stored=False)
         return report if self.is_dry_run else self._noted(report, guard)
 
-    def _noted_without_retirements(self, error: RefusedError) -> IngestReport:
-        """The report of a run whose last commit was refused, as by a policy."""
-        for source in self._input.snapshots:
-            self._input.refused[source] += error.findings
-        message = "The records were stored, but nothing was retired. Fix that and ingest again."
-        report = self.report(last_warnings=[Finding(message)])
-        refused = [*dict.fromkeys(report.refused)]
-        return self._noted(msgspec.structs.replace(report, refused=refused))
+    def _report_of_a_part(self, run: SnapshotRun, error: RefusedError) -> IngestReport:
+        """What a run had committed when one of its commits was refused, as by a policy."""
+        staged = self._input
+        if self._committed:
+            self._counts, self.warnings = self._committed
+        refused = set(map(id, staged.refused_records))
+        for each in (each for each in self._undone if id(each.record) not in refused):
+            message = "it was not stored, because it had to wait for a commit that was refused."
+            staged.refuse(each.record, [each.finding("", message)])
+        for source in staged.snapshots:
+            staged.refused[source] += error.findings
+        if not self._committed:
+            stored = f"Only some of the {staged.buffer.entities + staged.buffer.edges:,} records"
+            outcome = f"{stored} were tried, and nothing was retired"
+        elif run.is_open:
+            stored = "The other records" if staged.refused_records else "The records"
+            activity = ", and no usage or runs were stored" * bool(staged.usage or staged.runs)
+            outcome = f"{stored} were stored, but nothing was retired{activity}"
+        else:
+            outcome = "The snapshot was stored, but users who share an address were not joined"
+        report = self.report(last_warnings=[Finding(f"{outcome}. Fix that and ingest again.")])
+        return msgspec.structs.replace(report, refused=[*dict.fromkeys(report.refused)])
 
     def _noted(
         self, report: IngestReport, guard: retirement.GuardError | None = None
@@ -483,15 +458,4 @@ def _with_todays_names(
 
     return replace(
         snapshot, spared=today(snapshot.spared), out_of_sight=today(snapshot.out_of_sight)
-    )
-
-
-def _still_deleted(draft: Draft, entity_id: str, submission: Submission) -> Finding:
-    if submission.is_edge:
-        return submission.finding("", "one of its ends is deleted. It will come back with that.")
-    if not is_listed(draft.statements(entity_id).values()):
-        cure = "Remove this record, or correct its name."
-        return submission.finding("", f"{why_gone(draft, draft[entity_id])} {cure}")
-    return submission.finding(
-        "", "a person deleted it, and it has not changed since. Use undelete."
     )

@@ -30,6 +30,13 @@ class RemovalReport:
         self._created: dict[str, list[str]] = defaultdict(list)
         """By type, the first few full names."""
 
+    def copy(self) -> "RemovalReport":
+        same = RemovalReport()
+        same._gone.update({kind: {**gone} for kind, gone in self._gone.items()})
+        same._created.update({kind: [*made] for kind, made in self._created.items()})
+        same._warnings, same._edited = [*self._warnings], [*self._edited]
+        return same
+
     def add(self, draft: Draft, changes: Iterable[Change]) -> None:
         for change in changes:
             before, after = change.before, change.after

@@ -249,7 +249,19 @@ def _stored_ids(draft: Draft, named: Iterable[tuple[int, str]]) -> Iterator[str]
 
 
 def check_guard(ledger: Ledger, retirement: Retirement, before: SourceSize) -> None:
-    """Refuses a snapshot that retires too much. Its additions make up for what goes."""
+    """Refuses a snapshot that retires too much. Its additions make up for what goes.
+
+    So do those of earlier runs that did not finish, since they have retired nothing.
+    """
+    if loss := _excessive_loss(ledger, retirement, before):
+        source = retirement.snapshot.source
+        earlier = ledger.sources.size_before_run(source)
+        if not earlier or _excessive_loss(ledger, retirement, SourceSize(*earlier)):
+            message = f'This would retire {loss} of the source "{source}"'
+            raise GuardError(source, message, retirement.snapshot.command)
+
+
+def _excessive_loss(ledger: Ledger, retirement: Retirement, before: SourceSize) -> str | None:
     draft, going, source = Draft(ledger), retirement.going, retirement.snapshot.source
     assets = {i for i, parts in going.items() if _is_leaving(draft, i, source, parts)}
     edges = [draft[i] for i in going if draft[i].is_edge and _stated(draft, i, source) <= going[i]]
@@ -261,17 +273,14 @@ def check_guard(ledger: Ledger, retirement: Retirement, before: SourceSize) -> N
     lost_edges = sum(all(map(stays, edge.end_ids)) for edge in edges)
     had_edges = before.edges - len(edges) + lost_edges
     if not (_is_too_many(len(assets), before.assets) or _is_too_many(lost_edges, had_edges)):
-        return
+        return None
     now = SourceSize.of(ledger, source)
     is_most = len(assets) > max(ALWAYS_ALLOWED, before.assets / 2)
     if is_most or _is_too_many(len(assets) - (now.assets - before.assets), before.assets):
-        lost = f"{len(assets):,} of the {before.assets:,} assets"
-    elif _is_too_many(lost_edges - (now.edges - before.edges), had_edges):
-        lost = f"{lost_edges:,} of the {had_edges:,} edges"
-    else:
-        return
-    loss = f'This would retire {lost} of the source "{source}"'
-    raise GuardError(source, loss, retirement.snapshot.command)
+        return f"{len(assets):,} of the {before.assets:,} assets"
+    if _is_too_many(lost_edges - (now.edges - before.edges), had_edges):
+        return f"{lost_edges:,} of the {had_edges:,} edges"
+    return None
 
 
 def _subject(draft: Draft, entity_id: str, key: Key) -> Entity | None:

@@ -87,6 +87,13 @@ class SnapshotRun:
                 keys = ((entity_id, source, part) for entity_id, part in stated)
                 self.has_earlier |= self._input.buffer.note_earlier(keys)
 
+    def note_sizes(self, sizes: dict[str, retirement.SourceSize]) -> None:
+        """Keeps each source's size for the guard of a later run, in case this does not finish."""
+        with self._ledger.transaction():
+            self.check()
+            for source, size in sizes.items():
+                self._ledger.sources.note_size_before_run(source, size.assets, size.edges)
+
     def check(self) -> None:
         """Raises if a later write has replaced or removed a source. Call it in a transaction."""
         for source in self._input.whole_sources:

@@ -447,6 +447,8 @@ class Repetition:
         if self._digest is None:
             return None
         with ledger.transaction():
+            if ledger.sources.open_run(self._source):
+                return None  # That run may yet retire what these inputs list.
             records = ledger.inputs.records_of(self._source, self._digest)
             if records is not None and is_real:
                 ledger.sources.note_run(self._source, now(), [])

@@ -10,15 +10,20 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kg import Catalog
-from kg.errors import CatagraphError, UnavailableError
+from kg.errors import CatagraphError, RefusedError, UnavailableError
+from kg.findings import Finding, Origin
 from kg.formats.dbt.artifacts import Projects
+from kg.formats.inputs import Reader
+from kg.model.records import Record, Snapshot
+from kg.model.reports import RemovedContent
 from kg.runtime import copies
-from kg.write import commits, ingestion, pipeline
+from kg.write import commits, ingestion, pipeline, staging, users
 from tests.builders import (
     counts,
     edge,
     entity,
     full,
+    json_lines,
     live,
     load,
     policy_file,
@@ -136,6 +141,83 @@ def test_of_two_runs_of_a_source_the_later_wins_whole(catalog, between, later):
         sync(catalog, tables(range(70), description="Earlier."), chain(range(59)))
     assert numbers(catalog) == [*later]
     assert {catalog.get(f"t{n:02}")["description"] for n in later} == {"Later."}
+
+
+REPLACEMENTS = {
+    "assets": [*tables(range(24, 84)), *chain(range(24, 59))],
+    "edges": [
+        *tables(range(60)),
+        *chain(range(24, 59)),
+        *(edge(f"t{n:02}", f"t{n + 2:02}") for n in range(24)),
+    ],
+}
+
+
+def before_the_last_commit(monkeypatch, action):
+    """Calls `action` once, in a thread, when a run has stored its records and retired nothing."""
+    unlisted, actions = ingestion.SnapshotRun.unlisted, [action]
+
+    def watched(self, snapshots):
+        if actions:
+            with ThreadPoolExecutor(1) as other:
+                other.submit(actions.pop()).result(timeout=60)
+        return unlisted(self, snapshots)
+
+    monkeypatch.setattr(ingestion.SnapshotRun, "unlisted", watched)
+
+
+def cut_short(catalog, monkeypatch, records):
+    before_the_last_commit(monkeypatch, interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        sync(catalog, records)
+
+
+@pytest.mark.parametrize("way", ["alone", "served", "atomic"])
+@pytest.mark.parametrize(("kind", "deleted"), [("assets", 48), ("edges", 24)])
+def test_what_a_run_added_before_it_was_cut_short_makes_up_for_losses(
+    tmp_path, monkeypatch, way, kind, deleted
+):
+    monkeypatch.setattr(ingestion, "BATCH_RECORDS", 10)
+    monkeypatch.setattr(copies, "_may_delay_writers", lambda _: True)
+    with Catalog.open(tmp_path / "store") as catalog:
+        sync(catalog, tables(range(60)), chain(range(59)))
+        for _ in range(2):
+            cut_short(catalog, monkeypatch, REPLACEMENTS[kind])
+        assert not sync(catalog, tables(range(40)), chain(range(39))).stored
+        monkeypatch.setattr(copies, "_may_delay_writers", lambda _: way == "served")
+        report = sync(catalog, REPLACEMENTS[kind], atomic=way == "atomic")
+        assert (report.refused, report.deleted) == ([], deleted)
+
+
+def test_what_a_replaced_run_added_makes_up_for_losses(catalog, between, monkeypatch):
+    before_the_last_commit(monkeypatch, lambda: sync(catalog, REPLACEMENTS["assets"]))
+    with pytest.raises(UnavailableError, match="retired nothing"):
+        sync(catalog, REPLACEMENTS["assets"], force=True)
+    assert numbers(catalog) == [*range(24, 84)]
+
+
+def test_what_a_finished_run_added_makes_up_for_nothing(catalog, between, monkeypatch):
+    cut_short(catalog, monkeypatch, tables(range(85)) + chain(range(59)))
+    assert sync(catalog, tables(range(85)), chain(range(59))).stored
+    report = sync(catalog, tables(range(60)), chain(range(59)))
+    assert "25 of the 85 assets" in report.refused[0].message
+
+
+def test_a_first_run_that_was_cut_short_makes_the_guard_no_stricter(catalog, monkeypatch):
+    monkeypatch.setattr(ingestion, "BATCH_RECORDS", 10)
+    cut_short(catalog, monkeypatch, tables(range(90)))
+    assert "60 of the 90 assets" in sync(catalog, tables(range(30))).refused[0].message
+    assert sync(catalog, tables(range(75))).deleted == 15
+
+
+def test_a_file_that_is_sent_again_wins_over_an_open_run(catalog, between, tmp_path, monkeypatch):
+    monkeypatch.setattr(staging, "WORTHWHILE_BYTES", 0)
+    file = json_lines(tmp_path / "all.jsonl", [*tables(range(60)), *chain(range(59))])
+    sync(catalog, file)
+    before_the_last_commit(monkeypatch, lambda: sync(catalog, file))
+    with pytest.raises(UnavailableError, match="retired nothing"):
+        sync(catalog, tables(range(55)), chain(range(54)))
+    assert numbers(catalog) == [*range(60)]
 
 
 def test_a_run_stops_when_its_source_is_removed(catalog, between):
@@ -305,3 +387,49 @@ def test_a_policy_that_refuses_the_retirements_leaves_the_records_stored(
     assert "nothing was retired" in report.warnings[-1].message
     assert numbers(catalog) == [*range(60)]
     assert {each.name: each.refused for each in catalog.sources()} == {"bi": 0, "crawler": 1}
+
+
+def test_a_report_has_nothing_of_a_last_commit_that_was_undone(
+    catalog, between, tmp_path, monkeypatch
+):
+    load(catalog, entity("dashboard", "bi.sales"), source="dashboards")
+    load(catalog, edge("t30", "dashboard:bi.sales"), source="bi")
+    fed = ":Fed sh:targetClass om:Dashboard ; sh:path prov:wasDerivedFrom ; sh:minCount 1 ."
+    catalog.add_policy(policy_file(tmp_path, fed))
+    origin = Origin("input")
+    records = [*tables(range(1, 60), description="New."), *chain(range(1, 59))]
+    records.append(table("t70", "id", owners=["nobody"]))
+    readings = [
+        Snapshot("crawler"),
+        Snapshot("bi"),
+        *(Record(r, origin, "crawler") for r in records),
+    ]
+    monkeypatch.setattr(Reader, "read", lambda *_: readings)
+    report = catalog.ingest([], force=True)
+    assert numbers(catalog) == [*range(60)]
+    assert (counts(report), report.removed) == ((0, 59, 58, 0), RemovedContent())
+    assert {each.entity for each in report.refused} == {full("t70"), "bi.sales"}
+    assert "The other records were stored" in report.warnings[-1].message
+
+
+def test_a_report_says_when_later_batches_were_never_tried(catalog, between, monkeypatch):
+    def refuse(*_):
+        raise RefusedError([Finding("No record is to blame.")])
+
+    between(2, lambda: monkeypatch.setattr(pipeline, "admit", refuse))
+    report = sync(catalog, tables(range(1, 60), description="New."), chain(range(1, 59)))
+    assert counts(report) == (0, 20, 0, 0)
+    assert "Only some of the 117 records were tried" in report.warnings[-1].message
+
+
+def test_a_refusal_after_the_last_commit_leaves_its_retirements_in_the_report(
+    catalog, between, monkeypatch
+):
+    def refuse(*_):
+        raise RefusedError([Finding("These users must stay apart.")])
+
+    monkeypatch.setattr(users, "join", refuse)
+    user = entity("user", "ann", email="ann@example.com")
+    report = sync(catalog, user, tables(range(1, 60)), chain(range(1, 59)))
+    assert (report.deleted, numbers(catalog)) == (2, [*range(1, 60)])
+    assert "The snapshot was stored, but users" in report.warnings[-1].message
