@@ -68,7 +68,7 @@ class IngestCounts:
     def report(
         self,
         refused: list[Finding],
-        warnings: Iterable[Finding],
+        warnings: list[Finding],
         last_warnings: Iterable[Finding],
         *,
         stored: bool,
