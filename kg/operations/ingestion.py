@@ -60,7 +60,7 @@ class Ingest(Write[IngestReport], frozen=True):
 
     def stage(self, context: "WriteContext") -> "AbstractContextManager[StagedWrite[IngestReport]]":
         from kg.formats.inputs import each_input
-        from kg.write.staging import are_files
+        from kg.write.repetition import are_files
 
         found = list(each_input(self.inputs, reads_sql=bool(self.dialect)))
         return self._stage(context, found, may_read_twice=are_files(found))
@@ -73,8 +73,9 @@ class Ingest(Write[IngestReport], frozen=True):
         from kg.formats.inputs import Reader
         from kg.write.batch import EmptyWrite
         from kg.write.ingestion import Ingestion
+        from kg.write.repetition import Repetition
         from kg.write.snapshots import ReadingLock
-        from kg.write.staging import Repetition, StagedInput
+        from kg.write.staging import StagedInput
 
         ledger = context.ledger
         fallback = context.actor.source or DEFAULT_SOURCE

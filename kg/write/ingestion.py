@@ -29,10 +29,11 @@ from kg.write.batch import (
 from kg.write.draft import Draft
 from kg.write.enforcement import has_policies
 from kg.write.ingest_counts import IngestCounts
+from kg.write.repetition import Repetition
 from kg.write.schema import Submission
 from kg.write.sheets import SheetEdits
 from kg.write.snapshots import SnapshotRun
-from kg.write.staging import RecordBuffer, Repetition, StagedInput, StatementKey
+from kg.write.staging import RecordBuffer, StagedInput, StatementKey
 
 BATCH_RECORDS = 1000
 SHORT_BATCH_RECORDS = 100

@@ -19,7 +19,7 @@ from benchmarks import catalogs
 from kg import Catalog
 from kg.formats.inputs import Reader
 from kg.graph import projection, steps
-from kg.write import ingestion, pipeline, plain_edges, staging
+from kg.write import ingestion, pipeline, plain_edges, repetition
 from tests.builders import ROOT, counts, edge, entity, exported, json_lines, load, table, triples
 from tests.ledgers import environment_of
 
@@ -101,7 +101,7 @@ def test_nearly_every_edge_of_a_large_catalog_is_plain(catalog, monkeypatch):
 @pytest.fixture
 def again(catalog, tmp_path, monkeypatch):
     """Ingests one file again, and says whether it had to be read."""
-    monkeypatch.setattr(staging, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(repetition, "WORTHWHILE_BYTES", 0)
     file = json_lines(
         tmp_path / "tables.jsonl",
         [
@@ -151,7 +151,7 @@ def test_the_same_file_is_read_again_after_anything_that_bears_on_it(catalog, ag
 
 
 def test_a_file_with_a_refusal_is_always_read(catalog, tmp_path, monkeypatch):
-    monkeypatch.setattr(staging, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(repetition, "WORTHWHILE_BYTES", 0)
     file = json_lines(tmp_path / "tables.jsonl", [table("a", owners=["core"])])
     assert catalog.ingest(file).refused
     load(catalog, entity("team", "core"), source="other")

@@ -17,7 +17,7 @@ from kg.formats.inputs import Reader
 from kg.model.records import Record, Snapshot
 from kg.model.reports import RemovedContent
 from kg.runtime import copies
-from kg.write import commits, ingestion, pipeline, staging, users
+from kg.write import commits, ingestion, pipeline, repetition, users
 from tests.builders import (
     counts,
     edge,
@@ -211,7 +211,7 @@ def test_a_first_run_that_was_cut_short_makes_the_guard_no_stricter(catalog, mon
 
 
 def test_a_file_that_is_sent_again_wins_over_an_open_run(catalog, between, tmp_path, monkeypatch):
-    monkeypatch.setattr(staging, "WORTHWHILE_BYTES", 0)
+    monkeypatch.setattr(repetition, "WORTHWHILE_BYTES", 0)
     file = json_lines(tmp_path / "all.jsonl", [*tables(range(60)), *chain(range(59))])
     sync(catalog, file)
     before_the_last_commit(monkeypatch, lambda: sync(catalog, file))
