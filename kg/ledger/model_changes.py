@@ -1,10 +1,15 @@
 """Finds the stored entities that a change of the model touches."""
 
+import re
+
+import orjson
+
 from kg.ledger.ledger import Ledger
 from kg.model.model import Model
-from kg.model.types import EntityType
+from kg.model.types import EntityType, context_key
 
 _EXTENSION = b'"extension"'
+_REFERRED_FILE = re.compile(r'"\$ref":"([^"#]+)')
 _OF_TYPE = "type = ? AND full_name IS NOT NULL"
 
 
@@ -20,6 +25,32 @@ def types_with_added_fields(old: Model, new: Model) -> list[str]:
 def _has_added_fields(entity_type: EntityType) -> bool:
     is_extended = any(field.inner.is_extension for field in entity_type.predicates)
     return is_extended or entity_type.is_added
+
+
+def redefined_types(old: Model, new: Model) -> list[str]:
+    """The types with added fields that both models have, and do not define alike."""
+    shared = (name for name in types_with_added_fields(old, new) if name in old.types)
+    return [name for name in shared if _definition(old.types[name]) != _definition(new.types[name])]
+
+
+def _definition(entity_type: EntityType) -> object:
+    """All that decides how an entity of the type is checked, stored and expanded."""
+    model = entity_type.model
+    [row] = (each for each in model.rows if each.get("name") == entity_type.name)
+    others = model.extension_terms.keys() - {context_key(f.name) for f in entity_type.predicates}
+    context = {key: given for key, given in entity_type.context.items() if key not in others}
+    return row, entity_type.classes, context, _schemas_from(model, entity_type.schema_file)
+
+
+def _schemas_from(model: Model, first: str) -> list[str]:
+    """The text of a schema, and of all that it refers to."""
+    files, texts = [first], []
+    for file in files:
+        if file not in model.schemas:  # A file that is named in another way could be any.
+            return [orjson.dumps(model.schemas).decode()]
+        texts.append(text := orjson.dumps(model.schemas[file]).decode())
+        files += [each for each in dict.fromkeys(_REFERRED_FILE.findall(text)) if each not in files]
+    return texts
 
 
 def to_convert(ledger: Ledger, old: EntityType) -> list[str]:

@@ -19,7 +19,7 @@ from kg.runtime.store import Store
 
 _BRIEF_WORK = 200
 """So many records hold the write lock for about a tenth of a second."""
-_COPIED_PER_RECORD = {"file": MEBIBYTE // 4, "rows": MEBIBYTE // 64}
+_COPIED_PER_RECORD = {"file": MEBIBYTE // 8, "rows": MEBIBYTE // 64}
 """About how many bytes of a ledger are copied in the time that one record takes."""
 _MOST_SLOWDOWN = 4
 """A copy may take this many times as long as the work that it keeps off the lock."""

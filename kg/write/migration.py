@@ -210,8 +210,8 @@ def _place_and_kind(entity_type: EntityType) -> object:
 def _migrate(ledger: Ledger, old: Model, author: str) -> Generator[Batch, None, None]:
     """Runs while the ledger reads by the new model."""
     findings: list[Finding] = []
-    for name in model_changes.types_with_added_fields(old, ledger.model):
-        ids = model_changes.to_convert(ledger, old.types[name]) if name in old.types else []
+    for name in model_changes.redefined_types(old, ledger.model):
+        ids = model_changes.to_convert(ledger, old.types[name])
         for start in range(0, len(ids), _BATCH_ENTITIES):
             draft = Draft(ledger, author)
             for entity in filter(None, map(ledger.entity, ids[start : start + _BATCH_ENTITIES])):

@@ -1,6 +1,7 @@
 """Validation: a dry run of an ingestion, with the user's own shapes on top."""
 
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 
 from pyoxigraph import Quad, Store
 
@@ -39,6 +40,8 @@ class ValidationRun(StagedWrite[ValidationReport]):
     is_dry_run = is_bulk = has_records = True
 
     def __init__(self, context: WriteContext, staged: StagedInput, shapes: list[Quad]) -> None:
+        if shapes:  # Importing pySHACL takes a while, so it is done before the lock is taken.
+            import_module("kg.shacl.validator")
         self._targeted = _targeted_files(staged, shapes)
         if not (staged.types or staged.rows or staged.all_refused or self._targeted):
             cause = (

@@ -13,7 +13,7 @@ from pyoxigraph import Literal, NamedNode, Quad
 from kg import Catalog
 from kg.errors import RefusedError
 from kg.graph import steps
-from kg.ledger import dump
+from kg.ledger import dump, model_changes
 from kg.ledger.migrations import FORMAT_VERSION
 from kg.model.limits import MEBIBYTE
 from kg.model.model import EXAMPLES
@@ -24,6 +24,7 @@ from kg.operations.ingestion import Ingest, RemoveSource, Validate
 from kg.operations.policies import AddModel, AddPolicy
 from kg.progress import silent
 from kg.runtime import copies
+from kg.runtime.opening import open_store
 from kg.write import migration, pipeline
 from kg.write.staging import StagedInput
 from tests.builders import edge, table
@@ -327,3 +328,58 @@ def test_a_change_of_the_model_projects_only_what_it_touches(
         catalog.remove_model("reporting")
         assert catalog.verify().problems == []
     assert projected == {"costed"}
+
+
+def changed(path, old, new):
+    assert old in FILES[path]
+    return "reporting", FILES | {path: FILES[path].replace(old, new)}
+
+
+OF_TOPICS = {
+    path.replace("costing", "billing"): text.replace("costing", "billing")
+    for path, text in {
+        "schemas/types.json": '[{"extends": ["topic"], "model": "costing"}]',
+        "schemas/costing.json": '{"properties": {"payer": {"type": "string"}}}',
+        "contexts/costing.jsonld": '{"@context": {"payer": "https://bill.example/payer"}}',
+        "ontology/costing.ttl": """<https://bill.example/payer>
+            a <http://www.w3.org/2002/07/owl#DatatypeProperty> .""",
+    }.items()
+}
+
+
+@pytest.mark.parametrize(
+    ("change", "types"),
+    [
+        (("billing", OF_TOPICS), set()),
+        (changed("schemas/report.json", '"Yearly"', '"Yearly", "Daily"'), {"report"}),
+        (
+            changed("schemas/report.json", '"x-edge": "in"', '"x-edge": "in", "maxItems": 9'),
+            {"report"},
+        ),
+        (changed("schemas/costing.json", "[0-9]+", "[0-9]*"), {"table"}),
+    ],
+    ids=["another model", "a type", "a keyword", "an extension"],
+)
+def test_a_change_of_the_model_converts_only_the_types_that_it_redefines(
+    tmp_path, monkeypatch, change, types
+):
+    with Catalog.open(tmp_path / "data") as catalog:
+        catalog.add_model(MODEL)
+        catalog.ingest([{"entityType": "team", "fullyQualifiedName": "finance"}])
+        assert not catalog.ingest(MODEL.parent / "metadata.yaml").refused
+    restated, restate = set(), migration._restate  # noqa: SLF001
+    monkeypatch.setattr(
+        migration, "_restate", lambda d, e, old: restated.add(old.name) or restate(d, e, old)
+    )
+    with closing(open_store(tmp_path / "data", silent)) as store:
+        session, ledger, old = Session(store), store.ledger, store.model
+        session.run(AddModel(*change))
+        assert (restated, session.run(Verify()).problems) == (types, [])
+
+        # Converting every type, as if from the old model, finds nothing left to do.
+        monkeypatch.setattr(model_changes, "redefined_types", lambda *_: ["table", "report"])
+        with ledger.transaction():
+            for batch in migration._migrate(ledger, old, "me"):  # noqa: SLF001
+                pipeline.admit(store, batch, pipeline.PASSES)
+                assert not (batch.changes or batch.entry.statements)
+        assert restated == {"table", "report"}
