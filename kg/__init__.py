@@ -61,7 +61,7 @@ from kg.operations.diff import Diff, DiffEntry
 from kg.operations.quality import Case, QualityReport
 from kg.operations.retention import RetentionReport, RetentionStatus
 from kg.progress import Progress
-from kg.search.hits import Correction, Hit, HitLabel, SearchResult
+from kg.search.hits import Hit, HitLabel, SearchCorrection, SearchResult
 from kg.usage.results import PartUsage, QueryUser, UnusedAsset, UnusedReport, Usage, UsageDay
 
 __all__ = [
@@ -78,7 +78,6 @@ __all__ = [
     "ChangeKind",
     "Channel",
     "CheckReport",
-    "Correction",
     "CountedNames",
     "CoverageCounts",
     "CoverageGap",
@@ -140,6 +139,7 @@ __all__ = [
     "Run",
     "RunStatus",
     "Score",
+    "SearchCorrection",
     "SearchResult",
     "ShaclResult",
     "SourceStatus",

@@ -36,7 +36,7 @@ _OPTIONAL = ("dbt", "others")
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
+class TreeRoot:
     """A root of the tree."""
 
     name: GroupName
@@ -71,17 +71,17 @@ class Group:
         return self.created[:1] or model.services
 
 
-GROUPS: dict[GroupName, Group] = {
+GROUPS: dict[GroupName, TreeRoot] = {
     each.name: each
     for each in (
-        Group("services", "Services", "service"),
-        Group("dbt", "dbt projects", "model"),
-        Group("others", "Other assets", "anything"),
-        Group("domains", "Domains", "domain", ("domain",)),
-        Group("products", "Data products", "product", ("dataProduct",)),
-        Group("glossaries", "Glossaries", "term", ("glossary", "glossaryTerm")),
-        Group("tags", "Tags", "tag", ("classification", "tag")),
-        Group("teams", "Teams", "team", ("team", "user")),
+        TreeRoot("services", "Services", "service"),
+        TreeRoot("dbt", "dbt projects", "model"),
+        TreeRoot("others", "Other assets", "anything"),
+        TreeRoot("domains", "Domains", "domain", ("domain",)),
+        TreeRoot("products", "Data products", "product", ("dataProduct",)),
+        TreeRoot("glossaries", "Glossaries", "term", ("glossary", "glossaryTerm")),
+        TreeRoot("tags", "Tags", "tag", ("classification", "tag")),
+        TreeRoot("teams", "Teams", "team", ("team", "user")),
     )
 }
 
@@ -92,7 +92,7 @@ def group_of(type_name: str) -> GroupName:
 
 
 @dataclass(frozen=True, slots=True)
-class Branch:
+class TreeBranch:
     key: str
     name: str
     address: str
@@ -105,41 +105,43 @@ class Branch:
 
 
 @dataclass(frozen=True, slots=True)
-class Level:
+class TreeLevel:
     """Some of the branches inside one branch."""
 
-    group: Group
+    group: TreeRoot
     key: str
-    branches: list[Branch]
+    branches: list[TreeBranch]
     end: int
     """The offset of the next ones."""
     total: int
-    opened: dict[str, "Level"] = field(default_factory=dict)
+    opened: dict[str, "TreeLevel"] = field(default_factory=dict)
     """The level inside each branch that is open, by the branch's key."""
 
 
-def level(view: View, group: Group, key: str = "", offset: int = 0, size: int = _BRANCHES) -> Level:
+def level(
+    view: View, group: TreeRoot, key: str = "", offset: int = 0, size: int = _BRANCHES
+) -> TreeLevel:
     if group.name == "dbt" and not key:
         projects = [*CountDbtProjects().run(view).items()]
         shown = projects[offset : offset + size]
-        branches = [Branch(n, n, group.address(n), count, "model", "dbt") for n, count in shown]
-        return Level(group, key, branches, offset + size, len(projects))
+        branches = [TreeBranch(n, n, group.address(n), count, "model", "dbt") for n, count in shown]
+        return TreeLevel(group, key, branches, offset + size, len(projects))
     found = GetEntityList(group.scope(view.model, key), size, offset).run(view)
     rows = found.rows if found.offset == offset else []
-    return Level(group, key, [_branch(group, e) for e in rows], offset + size, found.total)
+    return TreeLevel(group, key, [_branch(group, e) for e in rows], offset + size, found.total)
 
 
-def _branch(group: Group, row: ListedEntity) -> Branch:
+def _branch(group: TreeRoot, row: ListedEntity) -> TreeBranch:
     it, is_service = row.caption, "cg:Service" in row.entity.type.classes
     has_list = row.holds or it.type in USED_AS
     address = group.address(it.id) if has_list else links.entity(it.id)
     if not is_service:
-        return Branch(it.id, it.name, address, row.holds, it.kinds[0])
+        return TreeBranch(it.id, it.name, address, row.holds, it.kinds[0])
     note = ", ".join(filter(None, (it.kinds[0].removesuffix(" service"), other_name(row.entity))))
-    return Branch(it.id, it.name, address, row.holds, it.kinds[0], it.platform, note)
+    return TreeBranch(it.id, it.name, address, row.holds, it.kinds[0], it.platform, note)
 
 
-def _tree(view: View, chosen: Group, keys: list[str]) -> list[Level]:
+def _tree(view: View, chosen: TreeRoot, keys: list[str]) -> list[TreeLevel]:
     """The first level of each group. The chosen one is open along `keys`, from the outermost."""
     roots = [level(view, e, size=_BRANCHES if e is chosen else 1) for e in GROUPS.values()]
     current = next(each for each in roots if each.group is chosen)

@@ -10,7 +10,7 @@ from kg.model import samples
 from kg.model.entities import Entity
 from kg.model.history import CHECKSUM
 from kg.model.statements import PEOPLE, SYSTEM, WEB
-from kg.operations.history import GetProvenance, GetTenures, GetTimeline, GetTimelineStep
+from kg.operations.history import GetProvenance, GetTimeline, GetTimelineStep, GetValueDates
 
 from ..http.calls import Call
 from ..http.parameters import Whole
@@ -86,14 +86,14 @@ def sources(call: Call, ref: str, source: str = "", offset: Whole = 0) -> Respon
         here = partial(links.entity, entity.id, "sources")
         provenance = GetProvenance(entity, source).run(view)
         page = Page.of(provenance.values, offset, _VALUES, lambda n: here(source=source, offset=n))
-        tenures = GetTenures(entity, [*page.items]).run(view)
+        value_dates = GetValueDates(entity, [*page.items]).run(view)
         name_of = partial(reference_name, lookup=cache(view.entity), within=entity.id)
         values = (
             fields.shown(each.route, each.value, entity.type.name, name_of=name_of)
             for each in page.items
         )
         labels = (fields.label(each.route) for each in page.items)
-        rows = [*zip(page.items, labels, values, tenures, strict=True)]
+        rows = [*zip(page.items, labels, values, value_dates, strict=True)]
         header = EntityHeader.of(view, entity)
     return rendering.page(
         call,

@@ -8,7 +8,7 @@ from pyoxigraph import Store
 
 from kg.errors import UsageError
 from kg.graph.equivalent_query import Filters, equivalent_query
-from kg.graph.owners import Ownership, named_owners, ownership
+from kg.graph.owners import NearestOwners, named_owners, ownership
 from kg.graph.results import Asset, Direction, Edge, Lineage, Node, Reason
 from kg.graph.walk import (
     COLUMN_IMPACT,
@@ -86,7 +86,7 @@ class ImpactWalk:
     certain: set[str]
     reasons: dict[str, Reason]
     assets: dict[str, Asset]
-    owned: dict[str, Ownership]
+    owned: dict[str, NearestOwners]
 
     def answer(self, filters: Filters, *, with_warnings: bool = False) -> Lineage:
         store, root, found, assets = self.store, self.root, self.found, self.assets
@@ -225,7 +225,7 @@ def _filtered(
     iris: set[str],
     filters: Filters,
     assets: dict[str, Asset],
-    owned: dict[str, Ownership],
+    owned: dict[str, NearestOwners],
 ) -> set[str]:
     if filters.type:
         iris = {

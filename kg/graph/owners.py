@@ -13,7 +13,7 @@ from kg.model.references import LedgerView
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Ownership:
+class NearestOwners:
     """Entities that inherit from the same holders share one of these. Nodes are IRIs."""
 
     steps: int
@@ -26,15 +26,15 @@ def owners_of(store: Store, ledger: LedgerView, iri: str) -> tuple[Owner, ...]:
     return named_owners(store, ledger, [iri], ownership(store, {iri})).get(iri, ())
 
 
-def ownership(store: Store, entities: Collection[str]) -> dict[str, Ownership]:
+def ownership(store: Store, entities: Collection[str]) -> dict[str, NearestOwners]:
     """The ownership of each of these entities, and of their holders, that has an owner."""
-    found: dict[str, Ownership] = {}
+    found: dict[str, NearestOwners] = {}
     above: dict[str, list[str]] = defaultdict(list)
     level = asked = set(entities)
     while level:
         for owner, owned in query("owners").inverted(store, [*level]):
             for entity in owned:
-                found.setdefault(entity, Ownership(0, {})).holders[owner] = entity
+                found.setdefault(entity, NearestOwners(0, {})).holders[owner] = entity
         holders = set()
         for holder, held in query("holders").inverted(store, [*(level - found.keys())]):
             holders.add(holder)
@@ -54,13 +54,17 @@ def ownership(store: Store, entities: Collection[str]) -> dict[str, Ownership]:
     return found
 
 
-def _inherited(found: dict[str, Ownership], holders: Iterable[str], steps: int) -> Ownership:
+def _inherited(
+    found: dict[str, NearestOwners], holders: Iterable[str], steps: int
+) -> NearestOwners:
     nearest = [found[holder] for holder in sorted(holders) if holder in found]
-    return Ownership(steps, {owner: by for each in nearest for owner, by in each.holders.items()})
+    return NearestOwners(
+        steps, {owner: by for each in nearest for owner, by in each.holders.items()}
+    )
 
 
 def named_owners(
-    store: Store, ledger: LedgerView, entities: Iterable[str], owned: dict[str, Ownership]
+    store: Store, ledger: LedgerView, entities: Iterable[str], owned: dict[str, NearestOwners]
 ) -> dict[str, tuple[Owner, ...]]:
     """The owners of each entity that has any, with how to reach them."""
     wanted = {entity: owned[entity] for entity in entities if entity in owned}

@@ -14,7 +14,7 @@ _CURSOR = re.compile(r"[0-9]{1,12}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True, slots=True)
-class Paging:
+class PageSelection:
     """The page that is asked for. With neither field, that is the whole answer."""
 
     limit: int | None

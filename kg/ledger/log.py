@@ -8,7 +8,7 @@ from kg.errors import ExpiredError
 from kg.ledger.database import Database, as_list
 from kg.ledger.rows import COLUMNS, ToEntity
 from kg.model.entities import ChangeKind, Entity
-from kg.model.timeline import Revision
+from kg.model.timeline import VersionStamp
 from kg.model.types import LINEAGE
 
 
@@ -141,11 +141,11 @@ class Log:
                 return self._to_entity(found[0])
         return None
 
-    def revisions(self, entity_id: str) -> list[Revision]:
+    def revisions(self, entity_id: str) -> list[VersionStamp]:
         """Each version of an entity that is kept."""
         return self._revisions("SELECT CAST(? AS TEXT) AS id", "TRUE", entity_id)
 
-    def edge_revisions(self, asset: Entity) -> list[Revision]:
+    def edge_revisions(self, asset: Entity) -> list[VersionStamp]:
         """Each kept version of the edges that start or end at an asset, while they were live."""
         edges = "SELECT id FROM links WHERE target_id = ? AND to_field = FALSE"
         wanted = f"""full_name IS NULL AND {self._db.dialect.document_has}
@@ -153,7 +153,7 @@ class Log:
         # Both `fromEntity` and `toEntity` end so. An edge also links to the pipeline that makes it.
         return self._revisions(edges, wanted, asset.id, f'Entity":"{asset.iri}"'.encode())
 
-    def _revisions(self, ids: str, condition: str, *parameters: object) -> list[Revision]:
+    def _revisions(self, ids: str, condition: str, *parameters: object) -> list[VersionStamp]:
         join = self._db.dialect.ordered_join
         sql = " UNION ALL ".join(
             f"""SELECT log.sequence, log.id, kind, updated_at, updated_by, full_name IS NULL
@@ -161,9 +161,9 @@ class Log:
             {join} log ON log.sequence = kept.sequence WHERE {condition}"""
             for table in ("entities", "versions")
         )
-        return [*map(Revision._make, self._db.rows(sql, *parameters * 2))]
+        return [*map(VersionStamp._make, self._db.rows(sql, *parameters * 2))]
 
-    def versions(self, row: LogRow | Revision) -> list[Entity]:
+    def versions(self, row: LogRow | VersionStamp) -> list[Entity]:
         """The version that a row made and the one before it, unless they have been erased."""
         found = (self.version_at(row.id, sequence) for sequence in (row.sequence, row.sequence - 1))
         return list(filter(None, found))

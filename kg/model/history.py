@@ -125,7 +125,7 @@ class StatedValue:
         return self.route[-1].startswith("-")
 
 
-class Tenure(NamedTuple):
+class ValueDate(NamedTuple):
     """When a stated value came into force or, if it is overruled, when it went out of force."""
 
     time: int
@@ -187,22 +187,24 @@ def _stated_values(entity: Entity, statements: Iterable[Statement]) -> Iterator[
                 yield StatedValue(route, statement.source, value, is_overruled)
 
 
-def tenures(values: Sequence[StatedValue], versions: Sequence[Entity]) -> list[Tenure | None]:
+def value_dates(
+    values: Sequence[StatedValue], versions: Sequence[Entity]
+) -> list[ValueDate | None]:
     """For each value, its last step into or out of force in these versions, given newest first.
 
     A removal has none, and nor has a value that was never in force.
     """
-    found: list[Tenure | None] = [None] * len(values)
+    found: list[ValueDate | None] = [None] * len(values)
     open_ = {n: each for n, each in enumerate(values) if not each.is_removal}
     for later, earlier in pairwise(versions):
         held = dict(flatten(earlier.type.structure, _fitted(earlier))) if open_ else {}
         for n, each in [*open_.items()]:
             if _is_overruled(each.route, each.value, held) != each.is_overruled:
-                found[n] = Tenure(later.updated_at, is_exact=True)
+                found[n] = ValueDate(later.updated_at, is_exact=True)
                 del open_[n]
     oldest = versions[-1]
     for n in (n for n, each in open_.items() if not each.is_overruled):
-        found[n] = Tenure(oldest.updated_at, is_exact=oldest.version == 1)
+        found[n] = ValueDate(oldest.updated_at, is_exact=oldest.version == 1)
     return found
 
 

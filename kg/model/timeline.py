@@ -20,7 +20,7 @@ _COLUMN_LISTS = ("indirectColumns", "readColumns")
 _MAPPINGS = "columnsLineage"
 
 
-class Revision(NamedTuple):
+class VersionStamp(NamedTuple):
     """Who made a version of an entity or an edge, and when. It holds no content."""
 
     sequence: int
@@ -32,14 +32,16 @@ class Revision(NamedTuple):
     is_edge: bool
 
 
-def steps(revisions: Iterable[Revision], is_source: Callable[[str], bool]) -> list[list[Revision]]:
+def steps(
+    revisions: Iterable[VersionStamp], is_source: Callable[[str], bool]
+) -> list[list[VersionStamp]]:
     """Groups revisions by the write that made them, oldest first.
 
     The log does not say where a write ends. An ingestion stores entities before edges, so a batch
     of edges belongs to the step before it if it has the same author, follows soon, and changes
     nothing a second time. An author that is no source makes edits, and each edit is one batch.
     """
-    found: list[list[Revision]] = []
+    found: list[list[VersionStamp]] = []
     changed: set[str] = set()
     for (_, author), together in groupby(sorted(revisions), attrgetter("time", "author")):
         batch = [*together]
@@ -54,7 +56,7 @@ def steps(revisions: Iterable[Revision], is_source: Callable[[str], bool]) -> li
     return found
 
 
-def _follows(last: Revision, batch: list[Revision]) -> bool:
+def _follows(last: VersionStamp, batch: list[VersionStamp]) -> bool:
     first = batch[0]
     is_soon = first.time - last.time <= _PAUSE + _PER_CHANGE * (first.sequence - last.sequence)
     return is_soon and first.author == last.author and all(each.is_edge for each in batch)

@@ -9,10 +9,10 @@ from typing import Literal
 from kg.errors import NotFoundError
 from kg.model import history, timeline
 from kg.model.entities import ChangeKind, Entity
-from kg.model.history import Difference, StatedValue, Tenure, Version
+from kg.model.history import Difference, StatedValue, ValueDate, Version
 from kg.model.presentation import present
 from kg.model.statements import PEOPLE, SYSTEM, WEB
-from kg.model.timeline import Revision
+from kg.model.timeline import VersionStamp
 from kg.operations.base import Read
 from kg.operations.view import View
 
@@ -101,7 +101,7 @@ class GetTimelineStep(Read[TimelineStep], frozen=True):
         raise NotFoundError("Its history has no such change. It may have expired.")
 
 
-def _steps(view: View, entity: Entity) -> list[list[Revision]]:
+def _steps(view: View, entity: Entity) -> list[list[VersionStamp]]:
     log = view.ledger.log
     revisions = log.revisions(entity.id)
     for merged_id in view.ledger.identities.merged_into(entity.id):
@@ -120,7 +120,7 @@ class _StepReader:
         self._log, self._entity, self._lookup = view.ledger.log, entity, cache(view.entity)
         self._present = cache(lambda version: present(version, self._lookup))
 
-    def read(self, step: list[Revision], shown: slice) -> TimelineStep:
+    def read(self, step: list[VersionStamp], shown: slice) -> TimelineStep:
         edges = sorted((r for r in step if r.is_edge), key=lambda r: _ORDER[_OUTCOMES[r.kind]])
         return TimelineStep(
             step[0].sequence,
@@ -131,7 +131,7 @@ class _StepReader:
             [*map(self._edge, edges[shown])],
         )
 
-    def _version(self, revision: Revision) -> Version:
+    def _version(self, revision: VersionStamp) -> Version:
         after, *before = self._log.versions(revision)
         document, structure = self._present(after), after.type.structure
         changes = [
@@ -140,7 +140,7 @@ class _StepReader:
         has_expired = not before and after.version > 1
         return Version.of(document, ChangeKind(revision.kind), changes, has_expired)
 
-    def _edge(self, revision: Revision) -> EdgeChange:
+    def _edge(self, revision: VersionStamp) -> EdgeChange:
         (edge, *before), outcome = self._log.versions(revision), _OUTCOMES[revision.kind]
         start, end = edge.end_ids
         is_upstream = end == self._entity.id
@@ -184,11 +184,13 @@ class GetProvenance(Read[Provenance], frozen=True):
         return Provenance(sources, history.stated_values(self.entity, chosen))
 
 
-class GetTenures(Read[list[Tenure | None]], frozen=True):
+class GetValueDates(Read[list[ValueDate | None]], frozen=True):
     """Since when each of an entity's stated values has been in force, or overruled."""
 
     entity: Entity
     values: list[StatedValue]
 
-    def run(self, view: View) -> list[Tenure | None]:
-        return history.tenures(self.values, view.ledger.versions(self.entity.id, _DATED_VERSIONS))
+    def run(self, view: View) -> list[ValueDate | None]:
+        return history.value_dates(
+            self.values, view.ledger.versions(self.entity.id, _DATED_VERSIONS)
+        )

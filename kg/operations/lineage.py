@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from kg.graph import lineage
 from kg.graph.equivalent_query import Filters
-from kg.graph.paging import Paging
+from kg.graph.paging import PageSelection
 from kg.graph.results import Direction, Lineage
 from kg.model import identity, mappings
 from kg.model.sparql import GRAPH_FORMATS, SOLUTION_FORMATS, QueryLimits, QueryResult
@@ -43,7 +43,7 @@ class Impact(Read[Lineage], frozen=True):
     after: _After = None
 
     def run(self, view: View) -> Lineage:
-        paging, filters = Paging(self.limit, self.after), self.filters(view)
+        paging, filters = PageSelection(self.limit, self.after), self.filters(view)
         found = self.walk(view, lambda walked: walked.answer(filters, with_warnings=True))
         return _with_usage(paging.of(found), view)
 
@@ -90,7 +90,7 @@ class GetLineage(Read[Lineage], frozen=True):
     after: _After = None
 
     def run(self, view: View) -> Lineage:
-        paging = Paging(self.limit, self.after)
+        paging = PageSelection(self.limit, self.after)
         walk = partial(
             lineage.walk_lineage, direction=self.direction, depth=self.depth, with_edges=self.edges
         )

@@ -58,7 +58,7 @@ class Hit(JsonStruct, frozen=True):
         return [each for each in notes if each]
 
 
-class Correction(JsonStruct, frozen=True):
+class SearchCorrection(JsonStruct, frozen=True):
     typed: str
     taken: list[str]
     """The names or words that were taken for it, the best first."""
@@ -75,7 +75,7 @@ class SearchResult(JsonStruct, frozen=True):
     facets: dict[str, dict[str, int]]
     """For each filter, its commonest values, each with the hits that it would give."""
     warnings: list[str]
-    corrections: list[Correction] = field(default_factory=list)
+    corrections: list[SearchCorrection] = field(default_factory=list)
     """Each is among the warnings too."""
     labels: dict[str, dict[str, str]] = field(default_factory=dict)
     """What to call the values of `facets` that are entities."""

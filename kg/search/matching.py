@@ -13,7 +13,7 @@ from kg.model import names
 from kg.model.documents import places
 from kg.model.entities import Entity, Lookup
 from kg.model.search_syntax import tokenize
-from kg.search.hits import Correction
+from kg.search.hits import SearchCorrection
 from kg.search.index import is_unspaced, joined, own_names, schema, singular, trigrams, words
 
 WEIGHTS = {"name": 8.0, "column": 3.0, "property": 2.0, "path": 1.5, "description": 1.0}
@@ -158,7 +158,7 @@ class TextMatcher:
 
     def __init__(self, searcher: Searcher, lookup: Lookup) -> None:
         self._searcher, self._lookup = searcher, lookup
-        self.corrections: list[Correction] = []
+        self.corrections: list[SearchCorrection] = []
 
     def exactly(self, text: str, field: str | None) -> Query:
         return self._anywhere(partial(exactly, text), field)
@@ -245,7 +245,7 @@ class TextMatcher:
                 break
             rest = near.and_must_not_match(*(self.exactly(each, field) for each in taken.values()))
         spellings = [*taken.values()][:_MOST_TAKEN]
-        self.corrections.append(Correction(text, spellings))
+        self.corrections.append(SearchCorrection(text, spellings))
         stems = [*taken] if "name" in _name_fields(field) else []
         named = among(
             "whole_name", [s + end for s in stems for end in ("", "s", "es")], _TAKEN_SCORE

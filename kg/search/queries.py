@@ -26,7 +26,7 @@ from kg.model.search_syntax import (
     tokenize,
 )
 from kg.model.structure import Field
-from kg.search.hits import Correction
+from kg.search.hits import SearchCorrection
 from kg.search.index import FACETS, commonest, every_entity, exact_form, fact, joined, stated
 from kg.search.matching import (
     EXACT_SCORE,
@@ -97,7 +97,7 @@ class QueryBuilder:
             self._choose(parse(each))
 
     @property
-    def corrections(self) -> list[Correction]:
+    def corrections(self) -> list[SearchCorrection]:
         return [*{each.typed: each for each in self._matcher.corrections}.values()]
 
     @property

@@ -6,9 +6,9 @@ import pytest
 from kg import Catalog
 from kg.ledger.log import Log
 from kg.model.entities import Entity, encode
-from kg.model.history import StatedValue, tenures
+from kg.model.history import StatedValue, value_dates
 from kg.model.model import BUILT_IN
-from kg.model.timeline import Revision, steps
+from kg.model.timeline import VersionStamp, steps
 from tests.builders import edge, entity, load, table
 
 SQL = "\n".join(f"select amount_{n} from <ledger>" for n in range(800))
@@ -145,15 +145,15 @@ def test_many_edges_are_counted_and_only_those_shown_are_read(catalog, get, monk
 @pytest.mark.parametrize(
     ("later", "count"),
     [
-        (Revision(2, "e", "created", 5_000, "dbt", True), 1),
-        (Revision(2, "e", "created", 600_000, "dbt", True), 2),
-        (Revision(1_000_000, "e", "created", 600_000, "dbt", True), 1),
-        (Revision(2, "e", "created", 5_000, "crawl", True), 2),
-        (Revision(2, "t", "updated", 5_000, "dbt", False), 2),
+        (VersionStamp(2, "e", "created", 5_000, "dbt", True), 1),
+        (VersionStamp(2, "e", "created", 600_000, "dbt", True), 2),
+        (VersionStamp(1_000_000, "e", "created", 600_000, "dbt", True), 1),
+        (VersionStamp(2, "e", "created", 5_000, "crawl", True), 2),
+        (VersionStamp(2, "t", "updated", 5_000, "dbt", False), 2),
     ],
 )
 def test_edges_join_the_step_before_only_if_the_same_write_may_have_made_them(later, count):
-    assert len(steps([later, Revision(1, "t", "created", 0, "dbt", False)], bool)) == count
+    assert len(steps([later, VersionStamp(1, "t", "created", 0, "dbt", False)], bool)) == count
 
 
 def test_two_edits_of_a_person_are_two_steps(catalog, get):
@@ -194,8 +194,8 @@ def test_value_is_dated_by_the_version_that_brought_it_into_or_out_of_force():
         for n, said in ((4, "New."), (3, "New."), (2, "Old."), (1, "Old."))
     ]
     stated = [StatedValue(("description",), "s", v, v != "New.") for v in ("New.", "Old.", "No.")]
-    assert tenures(stated, versions) == [(30, True), (30, True), None]
-    assert tenures(stated, versions[:2]) == [(30, False), None, None]
+    assert value_dates(stated, versions) == [(30, True), (30, True), None]
+    assert value_dates(stated, versions[:2]) == [(30, False), None, None]
 
 
 def test_neither_tab_shows_a_secret_or_a_value_of_data(catalog, get):
